@@ -1,0 +1,1 @@
+"""Games, methods and orders, and everything exact that follows from them."""

@@ -1,0 +1,125 @@
+"""Determinants and row reduction over a ring of polynomials."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import flint
+import sympy as sp
+
+from triadyn_symbolic.algebra.constants import ball, precision
+from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring, bounded_product, check_size, probes
+
+SparseRow = dict[int, Polynomial]
+_MINORS_UP_TO = 11
+
+
+def determinant(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
+    """Expansion by shared minors multiplies only small by large, so it wins until its 2ⁿ minors tell."""
+    return _by_minors(rows) if len(rows) <= _MINORS_UP_TO else _by_bareiss(rows)
+
+
+def _by_minors(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
+    zero = rows[0][0] * 0
+    minors = {0: zero + 1}
+    for row in rows:
+        larger: dict[int, Polynomial] = {}
+        for columns, minor in minors.items():
+            for column, entry in enumerate(row):
+                if not columns >> column & 1 and not entry.is_zero():
+                    term = bounded_product(-entry if (columns >> column).bit_count() % 2 else entry, minor)
+                    key = columns | 1 << column
+                    larger[key] = larger[key] + term if key in larger else term
+        minors = larger
+        check_size(sum(map(len, minors.values())) // 8)
+    return next(iter(minors.values()), zero)
+
+
+def _by_bareiss(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
+    matrix, previous = [list(row) for row in rows], rows[0][0] * 0 + 1
+    while len(matrix) > 1:
+        place = min(range(len(matrix)), key=lambda i: len(matrix[i][0]) or float("inf"))
+        pivot, *top = matrix.pop(place)
+        if pivot.is_zero():
+            return pivot
+        matrix = [
+            [(bounded_product(pivot, entry) - bounded_product(first, above)) / previous for entry, above in zip(row, top)]
+            for first, *row in matrix
+        ]
+        if place % 2:
+            matrix[0] = [-entry for entry in matrix[0]]
+        previous = pivot
+    return matrix[0][0]
+
+
+def without_denominators(row: dict[int, Ratio]) -> SparseRow:
+    common = reduce(lambda a, b: a * (b / a.gcd(b)), (ratio.below for ratio in row.values()))
+    return {column: ratio.above * (common / ratio.below) for column, ratio in row.items() if not ratio.above.is_zero()}
+
+
+def condensed(rows: list[SparseRow], free: int, size: int) -> list[list[Polynomial]]:
+    """A smaller matrix, down to `size`, with the same determinant up to a constant and a power of generator `free`."""
+
+    def is_unit(entry: Polynomial) -> bool:
+        return len(entry) == 1 and entry.total_degree() == entry.degrees()[free]
+
+    while len(rows) > size:
+        heights: dict[int, int] = {}
+        for row in rows:
+            for column in row:
+                heights[column] = heights.get(column, 0) + 1
+        fill = [
+            ((len(row) - 1) * (heights[column] - 1), place, -column)
+            for place, row in enumerate(rows)
+            for column, entry in row.items()
+            if is_unit(entry)
+        ]
+        if not fill:
+            break
+        _, place, negated = min(fill)
+        top = rows.pop(place)
+        pivot = top.pop(-negated)
+        for index, row in enumerate(rows):
+            if (scale := row.pop(-negated, None)) is not None:
+                row = {column: entry * pivot for column, entry in row.items()}
+                for column, entry in top.items():
+                    row[column] = row.get(column, 0) - bounded_product(scale, entry)
+                rows[index] = {column: entry for column, entry in row.items() if not entry.is_zero()}
+    columns = sorted({column for row in rows for column in row})
+    zero = next(iter(rows[0].values())) * 0
+    return [[row.get(column, zero) for column in columns] for row in rows]
+
+
+def row_reduce(matrix: Sequence[Sequence[sp.Expr]]) -> tuple[list[list[sp.Expr]], list[int]]:
+    """The nonzero rows of the reduced echelon form and their pivot columns, for generic values of the symbols."""
+    ring = Ring(entry for row in matrix for entry in row)
+    rows = [[ring.ratio(entry) for entry in row] for row in matrix]
+    pivots: list[int] = []
+    for column in range(len(rows[0]) if rows else 0):
+        done = len(pivots)
+        usable = [i for i in range(done, len(rows)) if not ring.vanishes(rows[i][column].above)]
+        if usable:
+            top = rows.pop(min(usable, key=lambda i: len(rows[i][column].above)))
+            top = [entry / top[column] for entry in top]
+            rows = [[entry - row[column] * above for entry, above in zip(row, top)] for row in rows]
+            rows.insert(done, top)
+            pivots.append(column)
+    return [[ring.quotient(entry) for entry in row] for row in rows[: len(pivots)]], pivots
+
+
+def is_surely_regular(matrix: Sequence[Sequence[sp.Expr]]) -> bool:
+    """Whether one numerical trial proves that the determinant is not identically zero."""
+    point = next(probes({symbol for row in matrix for entry in row for symbol in entry.free_symbols}))
+    with precision(256):
+        return bool(abs(flint.arb_mat([[ball(entry.xreplace(point)) for entry in row] for row in matrix]).det()) > 0)
+
+
+def null_space(matrix: Sequence[Sequence[sp.Expr]]) -> list[list[sp.Expr]]:
+    """A basis of the generic null space of a square matrix."""
+    if is_surely_regular(matrix):
+        return []
+    rows, pivots = row_reduce(matrix)
+    bound = dict(zip(pivots, rows))
+    columns = range(len(matrix))
+    return [
+        [-bound[i][free] if i in bound else sp.Integer(i == free) for i in columns] for free in columns if free not in bound
+    ]

@@ -1,0 +1,220 @@
+"""Rational functions in FLINT, where SymPy's expression trees would be too slow."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add, mul
+
+import flint
+import sympy as sp
+from sympy.core.exprtools import decompose_power
+
+from triadyn_symbolic import limits
+from triadyn_symbolic.algebra.constants import ball, from_rational, precision, rational, sign
+from triadyn_symbolic.errors import LimitError, UndefinedError, shorten
+
+Polynomial = flint.fmpq_mpoly
+
+
+def check_size(terms: int) -> None:
+    if terms > limits.POLYNOMIAL_TERMS:
+        raise LimitError(
+            f"The result would have more than {limits.POLYNOMIAL_TERMS:,} terms. "
+            "Give numbers to some of the symbols, or use a radius map."
+        )
+
+
+def bounded_product(left: Polynomial, right: Polynomial) -> Polynomial:
+    """A product that is refused before it can take minutes, since FLINT cannot be interrupted."""
+    check_size(len(left) * len(right) // 200)
+    product = left * right
+    check_size(len(product))
+    return product
+
+
+@dataclass(frozen=True, slots=True)
+class Ratio:
+    """A quotient in lowest terms, with a monic denominator."""
+
+    above: Polynomial
+    below: Polynomial
+
+    @staticmethod
+    def of(above: Polynomial, below: Polynomial) -> "Ratio":
+        if below.is_one():
+            return Ratio(above, below)
+        if below.is_zero():
+            raise UndefinedError("There is a division by zero. Change the values that cause it.")
+        common = above.gcd(below) * below.leading_coefficient()
+        return Ratio(above / common, below / common)
+
+    def __add__(self, other: "Ratio") -> "Ratio":
+        if self.below == other.below:
+            return Ratio.of(self.above + other.above, self.below)
+        above = bounded_product(self.above, other.below) + bounded_product(other.above, self.below)
+        return Ratio.of(above, bounded_product(self.below, other.below))
+
+    def __neg__(self) -> "Ratio":
+        return Ratio(-self.above, self.below)
+
+    def __sub__(self, other: "Ratio") -> "Ratio":
+        return self + -other
+
+    def __mul__(self, other: "Ratio") -> "Ratio":
+        return Ratio.of(bounded_product(self.above, other.above), bounded_product(self.below, other.below))
+
+    def __truediv__(self, other: "Ratio") -> "Ratio":
+        return self * Ratio.of(other.below, other.above)
+
+    def __pow__(self, exponent: int) -> "Ratio":
+        base = self if exponent > 0 else Ratio.of(self.below, self.above)
+        return reduce(mul, [base] * abs(exponent))
+
+
+class Ring:
+    """Polynomials in the symbols of some expressions. Whatever else they hold, such as √2 or exp(a), is a generator too."""
+
+    def __init__(self, expressions: Iterable[sp.Expr]) -> None:
+        found = {generator for expression in expressions for generator in _generators(expression)}
+        # Outer roots come first, which makes g**q the leading term of each relation below.
+        self.atoms = sorted((g for g in found if not g.is_Symbol), key=lambda g: (-_depth(g), sp.default_sort_key(g)))
+        self.generators: tuple[sp.Expr, ...] = (*self.atoms, *sorted(found.difference(self.atoms), key=str))
+        self.context = flint.fmpq_mpoly_ctx.get(("g", max(1, len(self.generators))), "lex")
+        self.one = self.context.constant(1)
+        self.zero = self.whole(self.context.constant(0))
+        self._ratios = dict(zip(self.generators, map(self.whole, self.context.gens())))
+        self._relations = [
+            self.ratio(atom).above ** int(atom.exp.q) * (base := self.ratio(atom.base)).below - base.above
+            for atom in self.atoms
+            if _is_root(atom)
+        ]
+
+    def whole(self, polynomial: Polynomial) -> Ratio:
+        return Ratio(polynomial, self.one)
+
+    def index(self, generator: sp.Expr) -> int:
+        return self.generators.index(generator)
+
+    def ratio(self, expression: sp.Expr) -> Ratio:
+        if expression not in self._ratios:
+            if expression.is_Rational:
+                result = self.whole(self.context.constant(rational(expression)))
+            elif expression.is_Add or expression.is_Mul:
+                result = reduce(add if expression.is_Add else mul, map(self.ratio, expression.args))
+            else:
+                base, exponent = _as_power(expression)
+                result = self.ratio(base) ** exponent
+            self._ratios[expression] = result
+        return self._ratios[expression]
+
+    def reduced(self, polynomial: Polynomial) -> Polynomial:
+        """The same value, with powers of roots such as (√2)² worked out."""
+        for relation in self._relations:
+            polynomial %= relation
+        return polynomial
+
+    def expression(self, polynomial: Polynomial) -> sp.Expr:
+        return sp.Add(
+            *(
+                sp.Mul(from_rational(coefficient), *(g ** int(e) for g, e in zip(self.generators, exponents) if e))
+                for exponents, coefficient in polynomial.terms()
+            )
+        )
+
+    def factored(self, polynomial: Polynomial) -> sp.Expr:
+        constant, factors = self.reduced(polynomial).factor()
+        return unspread([from_rational(constant), *(self.expression(factor) ** int(n) for factor, n in factors)])
+
+    def quotient(self, ratio: Ratio) -> sp.Expr:
+        above = self.reduced(ratio.above)
+        if ratio.below.is_one():
+            return self.expression(above)
+        return self.factored(above) / self.factored(ratio.below)
+
+    def coefficients(self, polynomial: Polynomial, generator: sp.Expr) -> list[Polynomial]:
+        """The coefficients of the powers of `generator`, lowest first."""
+        variable, parts = self.ratio(generator).above, []
+        while not polynomial.is_zero():
+            polynomial, part = divmod(polynomial, variable)
+            parts.append(part)
+        return parts
+
+    def symbols(self, polynomial: Polynomial) -> set[sp.Symbol]:
+        used = (generator for generator, degree in zip(self.generators, polynomial.degrees()) if degree > 0)
+        return {symbol for generator in used for symbol in generator.free_symbols}
+
+    def vanishes(self, polynomial: Polynomial) -> bool:
+        """Whether the value is zero for all values of the symbols, given what the other generators stand for."""
+        polynomial = self.reduced(polynomial)
+        if polynomial.is_zero() or not any(polynomial.degrees()[: len(self.atoms)]):
+            return bool(polynomial.is_zero())
+        expression = self.expression(polynomial)
+        if not expression.free_symbols:
+            return sign(expression) == 0
+        with precision(256):
+            if any(abs(ball(expression.xreplace(point))) > 0 for point in probes(expression.free_symbols)):
+                return False
+        message = f"Cannot prove whether {shorten(expression)} is zero. Simplify the input by hand."
+        with limits.deadline(message):
+            if sp.simplify(expression) == 0:
+                return True
+        raise LimitError(message)
+
+
+def vanishes(expression: sp.Expr) -> bool:
+    if expression.is_Atom:
+        return bool(expression == 0)
+    ring = Ring([expression])
+    return ring.vanishes(ring.ratio(expression).above)
+
+
+def tidy(expression: sp.Expr) -> sp.Expr:
+    """One cancelled fraction, and plain 0 for any way of writing zero."""
+    if expression.is_Atom:
+        return expression
+    ring = Ring([expression])
+    ratio = ring.ratio(expression)
+    return sp.S.Zero if ring.vanishes(ratio.above) else ring.quotient(ratio)
+
+
+def unspread(factors: Sequence[sp.Expr]) -> sp.Expr:
+    """The product, without SymPy's habit of multiplying a number into a lone sum."""
+    number, rest = sp.Mul(*(f for f in factors if f.is_Rational)), sp.Mul(*(f for f in factors if not f.is_Rational))
+    return sp.Mul(number, rest, evaluate=False) if rest.is_Add and abs(number) not in (0, 1) else number * rest
+
+
+def probes(symbols: Iterable[sp.Symbol], count: int = 12) -> Iterator[dict[sp.Symbol, sp.Rational]]:
+    """Arbitrary but repeatable rational points; the first few are positive."""
+    generator, ordered = random.Random(0), sorted(symbols, key=str)
+    for attempt in range(count):
+        yield {s: sp.Rational(generator.randint(1 if attempt < 4 else -3000, 3000), 1009) for s in ordered}
+
+
+def _as_power(expression: sp.Expr) -> tuple[sp.Expr, int]:
+    base, exponent = decompose_power(expression)
+    return (base, int(exponent)) if abs(exponent) <= 2 * limits.DEGREE or expression.exp.is_Integer else (expression, 1)
+
+
+def _is_root(generator: sp.Expr) -> bool:
+    return bool(generator.is_Pow and generator.exp.is_Rational and generator.exp.p == 1 and generator.exp.q <= 16)
+
+
+def _depth(expression: sp.Expr) -> int:
+    return 1 + max(map(_depth, expression.args), default=0)
+
+
+def _generators(expression: sp.Expr) -> Iterator[sp.Expr]:
+    if expression.is_Add or expression.is_Mul:
+        for part in expression.args:
+            yield from _generators(part)
+    elif expression.is_Symbol:
+        yield expression
+    elif not expression.is_Rational:
+        base, exponent = _as_power(expression)
+        if exponent != 1:
+            yield from _generators(base)
+            return
+        yield expression
+        if _is_root(expression):
+            yield from _generators(expression.base)

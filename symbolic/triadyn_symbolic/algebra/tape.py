@@ -1,0 +1,142 @@
+"""Expressions flattened into a list of elementary operations, which runs on any kind of number."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "negate": operator.neg,
+    "muladd": lambda a, b, c: a * b + c,
+}
+_FUNCTIONS = {sp.Abs: "abs", sp.Max: "maximum", sp.Min: "minimum"}
+
+
+@dataclass(frozen=True)
+class Tape:
+    """Slots hold the inputs, then the constants, then one result for each operation. No user's name survives here."""
+
+    constants: tuple[sp.Expr, ...]
+    operations: tuple[tuple[str, tuple[int, ...]], ...]
+    outputs: tuple[int, ...]
+
+    def bind(self, numbers: Any) -> Callable[[Sequence[Any]], list[Any]]:
+        """The tape as a function. `numbers` supplies `constant(expr)` and the named functions, and may supply `muladd`."""
+        constants = [numbers.constant(constant) for constant in self.constants]
+        steps = [(getattr(numbers, name, None) or _OPERATORS[name], slots) for name, slots in self.operations]
+
+        def run(inputs: Sequence[Any]) -> list[Any]:
+            slots = [*inputs, *constants]
+            for function, arguments in steps:
+                slots.append(function(*[slots[index] for index in arguments]))
+            return [slots[index] for index in self.outputs]
+
+        return run
+
+
+def record(
+    inputs: Sequence[sp.Symbol], outputs: Iterable[sp.Expr], assignments: Iterable[tuple[sp.Symbol, sp.Expr]] = ()
+) -> Tape:
+    recorder = _Recorder(inputs)
+    for symbol, expression in assignments:
+        recorder.seen[symbol] = recorder.visit(expression)
+    results = [recorder.visit(output) for output in outputs]
+    first = {"input": 0, "constant": len(inputs), "operation": len(inputs) + len(recorder.constants)}
+
+    def slots(places: Iterable[_Place]) -> tuple[int, ...]:
+        return tuple(first[kind] + index for kind, index in places)
+
+    operations = tuple((name, slots(arguments)) for name, arguments in recorder.operations)
+    return Tape(tuple(recorder.constants), operations, slots(results))
+
+
+_Place = tuple[str, int]
+
+
+class _Recorder:
+    def __init__(self, inputs: Sequence[sp.Symbol]) -> None:
+        self.seen: dict[sp.Expr, _Place] = {symbol: ("input", index) for index, symbol in enumerate(inputs)}
+        self.constants: list[sp.Expr] = []
+        self.operations: dict[tuple[str, tuple[_Place, ...]], _Place] = {}
+
+    def emit(self, name: str, *arguments: _Place) -> _Place:
+        return self.operations.setdefault((name, arguments), ("operation", len(self.operations)))
+
+    def fold(self, name: str, parts: Iterable[sp.Expr]) -> _Place:
+        return reduce(lambda left, right: self.emit(name, left, right), sorted(map(self.visit, parts)))
+
+    def visit(self, expression: sp.Expr) -> _Place:
+        if expression not in self.seen:
+            self.seen[expression] = self.translate(expression)
+        return self.seen[expression]
+
+    def translate(self, expression: sp.Expr) -> _Place:
+        if not expression.free_symbols:
+            self.constants.append(expression)
+            return "constant", len(self.constants) - 1
+        if expression.is_Add:
+            return self.sum(expression.args)
+        if expression.is_Mul or (expression.is_Pow and expression.exp.is_negative):
+            return self.product(expression)
+        if expression.is_Pow:
+            return self.power(*expression.args)
+        if isinstance(expression, sp.Heaviside):
+            return self.visit((1 + sp.sign(expression.args[0], evaluate=False)) / 2)
+        name = _FUNCTIONS.get(expression.func, expression.func.__name__)
+        if isinstance(expression, sp.Max | sp.Min):
+            return self.fold(name, expression.args)
+        return self.emit(name, self.visit(expression.args[0]))
+
+    def sum(self, terms: Sequence[sp.Expr]) -> _Place:
+        """Plain terms first, then each product by a fused multiply-add, the latest to be ready last."""
+        signed = []
+        for term in terms:
+            negative = term.is_Mul and term.args[0] == -1
+            factors = sp.Mul.make_args(-term if negative else term)
+            if len(factors) > 1 and term.free_symbols and not any(map(_is_reciprocal, factors)):
+                *early, last = sorted(factors, key=self.visit)
+                signed.append((True, self.visit(last), self.visit(sp.Mul(*early, evaluate=False)), negative))
+            else:
+                place = self.visit(-term if negative else term)
+                signed.append((False, place, place, negative))
+        total: _Place | None = None
+        for fused, last, early, negative in sorted(signed, key=lambda item: (item[0], not item[0] and item[3], item[1])):
+            if fused:
+                early = self.emit("negate", early) if negative else early
+                total = self.emit("muladd", early, last, total) if total else self.emit("multiply", early, last)
+            elif total:
+                total = self.emit("subtract" if negative else "add", total, last)
+            else:
+                total = self.emit("negate", last) if negative else last
+        assert total is not None
+        return total
+
+    def product(self, expression: sp.Expr) -> _Place:
+        factors = sp.Mul.make_args(expression)
+        if factors[0] == -1:
+            return self.emit("negate", self.visit(-expression))
+        above = [factor for factor in factors if not _is_reciprocal(factor)] or [sp.S.One]
+        below = [sp.Pow(factor.base, -factor.exp) for factor in factors if _is_reciprocal(factor)]
+        numerator = self.fold("multiply", above)
+        return self.emit("divide", numerator, self.fold("multiply", below)) if below else numerator
+
+    def power(self, base: sp.Expr, exponent: sp.Expr) -> _Place:
+        if exponent.is_Integer:
+            half = self.visit(base) if exponent < 4 else self.power(base, exponent // 2)
+            square = self.emit("multiply", half, half)
+            return self.emit("multiply", square, self.visit(base)) if exponent % 2 else square
+        if exponent.is_Rational and exponent.q == 2:
+            root = self.emit("sqrt", self.visit(base))
+            return root if exponent.p == 1 else self.emit("multiply", root, self.visit(base ** (exponent.p // 2)))
+        return self.emit("power", self.visit(base), self.visit(exponent))
+
+
+def _is_reciprocal(factor: sp.Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_negative and factor.free_symbols)

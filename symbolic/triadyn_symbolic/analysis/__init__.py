@@ -1,0 +1,1 @@
+"""From a step map to its equilibrium, matrix, polynomial and verdict."""

@@ -1,0 +1,86 @@
+"""The update matrix and its characteristic polynomial, as SymPy objects."""
+
+import sympy as sp
+from sympy.polys.polyclasses import DMP
+
+from triadyn_symbolic.algebra.constants import from_rational
+from triadyn_symbolic.algebra.ring import Polynomial, Ring, unspread
+from triadyn_symbolic.analysis.linearisation import ROOT, Characteristic, Linearisation, linearise
+from triadyn_symbolic.analysis.neutral import neutral_roots
+from triadyn_symbolic.model.system import System, Values
+from triadyn_symbolic.typed.names import fresh
+
+
+def linearised(system: System, values: Values | None) -> Linearisation:
+    generic = linearise(system)
+    return generic.given(system.bind(values)) if values else generic
+
+
+def update_matrix(system: System, values: Values | None = None) -> sp.Matrix:
+    """The Jacobian of one round at the equilibrium. The state lists the variables, then their memory."""
+    return sp.Matrix(linearised(system, values).matrix)
+
+
+def characteristic_polynomial(system: System, values: Values | None = None, *, reduced: bool = False) -> sp.Poly:
+    """det(λ − update matrix), monic in `lambda`. With `reduced`, the neutral roots at 1 are divided out."""
+    characteristic = linearised(system, values).characteristic
+    if reduced:
+        characteristic = characteristic.without_ones(neutral_roots(system))
+    return as_poly(characteristic, root_symbol(system, characteristic))
+
+
+def root_symbol(system: System, characteristic: Characteristic) -> sp.Symbol:
+    """`lambda`, unless the system already uses that name."""
+    symbols = {symbol.name for generator in characteristic.ring.generators for symbol in generator.free_symbols}
+    taken = {*system.parameters, *system.variables, *symbols}
+    return sp.Symbol(fresh("lambda" if "lambda" not in taken else "z", taken))
+
+
+def as_poly(characteristic: Characteristic, root: sp.Symbol) -> sp.Poly:
+    ring, leading = characteristic.ring, characteristic.coefficients[-1]
+    used = [i for i, degree in enumerate(characteristic.polynomial.degrees()) if degree and ring.generators[i] != ROOT]
+    if ring.atoms or not used or not leading.is_constant():
+        return sp.Poly.from_list([ring.quotient(ratio) for ratio in reversed(characteristic.monic)], root)
+    # Straight into SymPy's sparse form: building expressions first would take longer than the determinant did.
+    scaled = [coefficient / leading for coefficient in reversed(characteristic.coefficients)]
+    ground = sp.ZZ if all(c.q == 1 for coefficient in scaled for c in coefficient.coeffs()) else sp.QQ
+    domain = ground.poly_ring(*(ring.generators[i] for i in used))
+    number = (lambda c: ground(int(c.p))) if ground is sp.ZZ else (lambda c: ground(int(c.p), int(c.q)))
+    elements = [
+        domain.ring.dtype({tuple(int(powers[i]) for i in used): number(c) for powers, c in coefficient.terms()})
+        for coefficient in scaled
+    ]
+    return sp.Poly.new(DMP(elements, domain), root)
+
+
+def structured_form(characteristic: Characteristic, root: sp.Symbol) -> sp.Expr:
+    """The monic polynomial in factors, each grouped by powers of whichever parameter makes it shortest."""
+    ring = characteristic.ring
+    factors = []
+    for factor, times in characteristic.polynomial.factor()[1]:
+        leading = ring.coefficients(factor, ROOT)[-1]
+        if leading.is_constant():
+            factor, leading = factor / leading, ring.one
+        factors += [_grouped(ring, factor) ** int(times), ring.factored(leading) ** -int(times)]
+    return sp.Mul(*factors).xreplace({ROOT: root})
+
+
+def _grouped(ring: Ring, polynomial: Polynomial) -> sp.Expr:
+    def cost(generator: sp.Expr) -> int:
+        parts = ring.coefficients(polynomial, generator)
+        return sum(len(factor) for part in parts if not part.is_zero() for factor, _ in part.factor()[1])
+
+    present = [g for g, degree in zip(ring.generators, polynomial.degrees()) if degree > 0]
+    if len(polynomial) <= 3:
+        return ring.expression(polynomial)
+    best = min(present, key=lambda generator: (cost(generator), generator == ROOT))
+    terms = []
+    for power, part in enumerate(ring.coefficients(polynomial, best)):
+        constant, factors = part.factor()
+        pieces = []
+        for factor, times in factors:
+            if ring.coefficients(factor, ROOT)[-1].leading_coefficient() < 0:  # λ − β, not β − λ.
+                factor, constant = -factor, constant * (-1) ** int(times)
+            pieces.append(_grouped(ring, factor) ** int(times))
+        terms.append(unspread([from_rational(constant), best**power, *pieces]))
+    return sp.Add(*terms)

@@ -1,0 +1,162 @@
+"""The exact verdict at one point of parameter space."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from math import copysign, ulp
+from typing import Any
+
+import flint
+import mpmath
+import sympy as sp
+
+from triadyn_symbolic import limits
+from triadyn_symbolic.algebra.constants import sign
+from triadyn_symbolic.algebra.roots import Reach, Spectrum, largest_block_on_circle
+from triadyn_symbolic.algebra.solving import is_finite
+from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium, jacobian_at
+from triadyn_symbolic.analysis.linearisation import Characteristic, linearise
+from triadyn_symbolic.analysis.neutral import neutral_roots
+from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.model.dynamics import Dynamics
+from triadyn_symbolic.model.system import Binding, System, Values, once_per_system
+from triadyn_symbolic.typed.building import substitute
+
+_MOST_DIGITS = 100_000
+
+
+class Verdict(IntEnum):
+    """What the roots say, once those that belong to a set of equilibria are removed."""
+
+    STABLE = 0
+    """Radius < 1: training converges, locally if it is nonlinear."""
+    UNSTABLE = 1
+    """Radius > 1."""
+    MARGINAL = 2
+    """Linear dynamics with radius exactly 1."""
+    INCONCLUSIVE = 3
+    """Nonlinear dynamics with radius exactly 1: the linearisation cannot say."""
+    UNDEFINED = 4
+    """In maps only: the dynamics or their equilibrium do not exist in this cell."""
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+    @staticmethod
+    def of(reach: Reach, is_linear: bool) -> "Verdict":
+        if reach is Reach.ON_CIRCLE:
+            return Verdict.MARGINAL if is_linear else Verdict.INCONCLUSIVE
+        return Verdict.STABLE if reach is Reach.INSIDE else Verdict.UNSTABLE
+
+
+class Nash(StrEnum):
+    """Whether the point is a local Nash equilibrium, as far as each player's own second derivatives tell."""
+
+    STRICT = "strict"
+    WEAK = "weak"
+    NO = "no"
+
+
+@dataclass(frozen=True)
+class Stability:
+    verdict: Verdict
+    radius: Any
+    """The largest modulus among `roots`: a float, or an mpmath number if digits were asked for."""
+    margin: Any
+    """1 − radius, accurate even where the radius rounds to 1."""
+    growth: int | None
+    """For a marginal verdict, d such that the iterates grow like t^d."""
+    neutral_roots: int
+    roots: tuple[complex, ...]
+    """Without the neutral ones, largest first."""
+    nash: Nash | None
+    """None for a recurrence, which has no losses."""
+    equilibrium: dict[str, sp.Expr]
+    values: dict[str, sp.Expr]
+    digits: int | None = None
+
+    def facts(self) -> dict[str, str]:
+        """The result in words, for any display."""
+        verdict = str(self.verdict)
+        if self.growth is not None:
+            verdict += f": iterates grow like t^{self.growth}" if self.growth else ": iterates stay bounded"
+        elif self.verdict is Verdict.INCONCLUSIVE:
+            verdict += ": the linearisation cannot say; simulate"
+        facts = {
+            "verdict": verdict,
+            "radius": mpmath.nstr(mpmath.mpmathify(self.radius), self.digits or 15),
+            "margin": mpmath.nstr(mpmath.mpmathify(self.margin), self.digits or 15),
+            "neutral roots": str(self.neutral_roots),
+            "equilibrium": ", ".join(f"{name}={value}" for name, value in self.equilibrium.items()),
+        }
+        return facts | ({"local Nash": str(self.nash)} if self.nash else {})
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name:<15}{value}" for name, value in self.facts().items())
+
+    def _repr_markdown_(self) -> str:
+        return "| | |\n|---|---|\n" + "\n".join(f"| {name} | `{value}` |" for name, value in self.facts().items())
+
+
+def stability(system: System, values: Values | None = None, *, digits: int | None = None) -> Stability:
+    """The exact verdict at `values`. The radius and the margin are floats, or mpmath numbers right to `digits` digits."""
+    if digits is not None and not (isinstance(digits, int) and 1 <= digits <= _MOST_DIGITS):
+        raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS:,}, not {digits}.")
+    generic, neutral = linearise(system), neutral_roots(system)
+    binding = system.bind(values, needed=generic.parameters)
+    local = generic.given(binding)
+    bits = max(64, int((digits or 0) * 3.33) + 16)
+    with limits.deadline("These irrational values take too long to decide exactly. Use rational ones.", 30 + bits / 1e3):
+        spectrum = Spectrum(_constants(local.characteristic.without_ones(neutral)))
+        verdict = Verdict.of(spectrum.reach, system.step_map.is_linear)
+        radius, margin = spectrum.radius_and_margin(bits)
+        growth = None
+        if verdict is Verdict.MARGINAL:
+            growth = largest_block_on_circle(local.matrix, _constants(local.characteristic)) - 1
+        roots = [complex(root) for root, times in spectrum.roots(64) for _ in range(times)]
+    return Stability(
+        verdict,
+        _as_mpf(radius) if digits else as_float(radius),
+        _as_mpf(margin) if digits else as_float(margin),
+        growth,
+        neutral,
+        tuple(sorted(roots, key=lambda root: (-abs(root), -root.imag))),
+        _nash(system, binding) if isinstance(system, Dynamics) else None,
+        {variable.name: substitute(value, binding) for variable, value in chosen_equilibrium(system).items()},
+        {symbol.name: binding[symbol] for symbol in sorted(binding, key=str) if symbol.name in system.parameters},
+        digits,
+    )
+
+
+def as_float(number: flint.arb) -> float:
+    """The nearest float, except that a number too small for floats keeps its sign."""
+    return float(number) or (0.0 if number.is_zero() else copysign(ulp(0.0), 1 if number > 0 else -1))
+
+
+def _as_mpf(number: flint.arb) -> mpmath.mpf:
+    mantissa, exponent = number.mid().man_exp()
+    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
+
+
+def _constants(characteristic: Characteristic) -> list[sp.Expr]:
+    return [characteristic.ring.expression(coefficient) for coefficient in characteristic.coefficients]
+
+
+@once_per_system
+def _game_jacobian(system: System) -> sp.Matrix:
+    return sp.Matrix(jacobian_at(system, chosen_equilibrium(system)))
+
+
+def _nash(dynamics: Dynamics, binding: Binding) -> Nash | None:
+    found, first = Nash.STRICT, 0
+    for own in dynamics.game.variables.values():
+        block = slice(first, first := first + len(own))
+        hessian = _game_jacobian(dynamics)[block, block].applyfunc(lambda entry: substitute(entry, binding))
+        if hessian.free_symbols or not is_finite(hessian):
+            return None
+        # A symmetric matrix has no negative eigenvalue exactly when det(λ + H) has no negative coefficient.
+        signs = [sign(coefficient) for coefficient in (-hessian).charpoly().all_coeffs()]
+        if min(signs) < 0:
+            return Nash.NO
+        if signs[-1] == 0:
+            found = Nash.WEAK
+    return found

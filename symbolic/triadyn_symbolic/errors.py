@@ -1,0 +1,34 @@
+"""The errors that users see. Each message gives the problem, then the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The input cannot be used as it stands."""
+
+
+class EquilibriumError(InputError):
+    """There is no single, smooth equilibrium to analyse."""
+
+
+class UndefinedError(InputError):
+    """The dynamics have no meaning at these parameter values."""
+
+
+class LimitError(InputError):
+    """The problem is past a limit of size or time."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one suggested."""
+    choices = list(choices)
+    nearest = get_close_matches(name, choices, n=1)
+    guess = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    listing = f" Choose from: {', '.join(choices)}." if choices else " There is none to choose."
+    return InputError(f"Unknown {kind} '{shorten(name)}'.{guess}{listing}")
+
+
+def shorten(value: object, width: int = 120) -> str:
+    text = str(value)
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,1 @@
+"""Games and recurrences, turned into one step map."""

@@ -1,0 +1,101 @@
+"""A game: who controls which variables, and what each of them minimises."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import sympy as sp
+
+from triadyn_symbolic import limits
+from triadyn_symbolic.algebra.calculus import derivative
+from triadyn_symbolic.errors import InputError, LimitError, unknown
+from triadyn_symbolic.typed.names import canonical, canonical_keys
+from triadyn_symbolic.typed.reader import RESERVED, read
+
+
+class Game:
+    """A smooth game, given as `{player: loss}` in text or SymPy.
+
+    A player controls the variable of its own name, unless `variables={"G": ["u", "v"]}` says otherwise.
+    The expressions of `maximizers` are payoffs. Every other name in a loss is a parameter.
+    """
+
+    def __init__(
+        self,
+        losses: Mapping[str, object],
+        maximizers: Iterable[str] = (),
+        variables: Mapping[str, Iterable[str]] | None = None,
+    ) -> None:
+        given = canonical_keys(losses, "losses")
+        owned = canonical_keys(variables or {}, "variables")
+        if not given:
+            raise InputError('A game needs a player. Give each a loss, as in {"x": "x*y", "y": "-x*y"}.')
+        self.players = tuple(given)
+        maximizing = _names(maximizers, "maximizers")
+        for name in [*maximizing, *owned]:
+            if name not in given:
+                raise unknown("player", name, given)
+        self.maximizers = tuple(player for player in given if player in maximizing)
+        self.variables = {p: tuple(map(sp.Symbol, _names(owned.get(p, [p]), f"variables of {p}"))) for p in given}
+        self.all_variables = tuple(variable for own in self.variables.values() for variable in own)
+        check_variables(self.all_variables)
+        for player, own in self.variables.items():
+            if not own:
+                raise InputError(f"Player {player} has no variables. Give it at least one.")
+        self.objectives = {player: _read_objective(player, value) for player, value in given.items()}
+        self.losses = {p: -value if p in self.maximizers else value for p, value in self.objectives.items()}
+        self.parameters = {s for loss in self.losses.values() for s in loss.free_symbols} - set(self.all_variables)
+        self._refuse_misread_names()
+
+    @cached_property
+    def gradients(self) -> dict[str, tuple[sp.Expr, ...]]:
+        """Each player's gradient of its own loss, in its own variables."""
+        return {p: tuple(derivative(self.losses[p], variable) for variable in self.variables[p]) for p in self.players}
+
+    def _refuse_misread_names(self) -> None:
+        names = [variable.name for variable in self.all_variables]
+        for parameter in sorted(symbol.name for symbol in self.parameters):
+            if parameter in self.players:
+                raise InputError(f"'{parameter}' is a player, not a variable. Write the loss in its variables.")
+            if factors := _split(parameter, names):
+                raise InputError(
+                    f"'{parameter}' could be one name or a product. Write {'*'.join(factors)}, or rename the parameter."
+                )
+
+    def __repr__(self) -> str:
+        losses = {player: str(value) for player, value in self.objectives.items()}
+        owned = {p: [v.name for v in own] for p, own in self.variables.items() if own != (sp.Symbol(p),)}
+        extras = {"maximizers": list(self.maximizers), "variables": owned}
+        return f"Game({losses}{''.join(f', {key}={value}' for key, value in extras.items() if value)})"
+
+
+def check_variables(variables: tuple[sp.Symbol, ...]) -> None:
+    if len(variables) > limits.VARIABLES:
+        raise LimitError(f"There are {len(variables)} variables; the limit is {limits.VARIABLES}. Use a smaller model.")
+    for variable in variables:
+        if variable.name in RESERVED:
+            raise InputError(f"'{variable}' already has a meaning in expressions. Choose another name.")
+        if variables.count(variable) > 1:
+            raise InputError(f"The variable '{variable}' is listed twice. Give it to one player, once.")
+
+
+def _names(names: Iterable[str], what: str) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise InputError(f"The {what} must be a list of names.")
+    return [canonical(name) for name in (names.split(",") if isinstance(names, str) else names)]
+
+
+def _read_objective(player: str, value: object) -> sp.Expr:
+    try:
+        return read(value)
+    except InputError as error:
+        raise type(error)(f"In the objective of {player}: {error}") from None
+
+
+def _split(word: str, names: list[str]) -> list[str] | None:
+    """`word` as a run of `names`, if it is one."""
+    runs: dict[int, list[str]] = {0: []}
+    for place in range(len(word)):
+        for name in names:
+            if place in runs and word.startswith(name, place):
+                runs[place + len(name)] = [*runs[place], name]
+    return runs.get(len(word))

@@ -1,0 +1,90 @@
+"""One round of training as a straight-line program."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+
+from triadyn_symbolic import limits
+from triadyn_symbolic.algebra.calculus import derivative
+from triadyn_symbolic.algebra.ring import tidy
+from triadyn_symbolic.algebra.tape import Tape, record
+from triadyn_symbolic.errors import LimitError
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One entry of the state: a variable as it was `lag` steps ago, or what a method remembers of it."""
+
+    symbol: sp.Symbol
+    variable: sp.Symbol
+    lag: int = 0
+    memory: str = ""
+
+
+@dataclass(frozen=True)
+class StepMap:
+    """The state begins with the variables themselves. Each assignment may use those before it."""
+
+    slots: tuple[Slot, ...]
+    assignments: tuple[tuple[sp.Symbol, sp.Expr], ...]
+    outputs: tuple[sp.Expr, ...]
+    rest: tuple[sp.Expr, ...]
+    """The whole state, in terms of the variables, for a run that starts at rest."""
+
+    def __post_init__(self) -> None:
+        if len(self.slots) > limits.STATE:
+            raise LimitError(f"The state has {len(self.slots)} entries; the limit is {limits.STATE}. Use less memory.")
+
+    @cached_property
+    def state(self) -> tuple[sp.Symbol, ...]:
+        return tuple(slot.symbol for slot in self.slots)
+
+    @cached_property
+    def variables(self) -> tuple[sp.Symbol, ...]:
+        return tuple(slot.symbol for slot in self.slots if slot.symbol == slot.variable)
+
+    @cached_property
+    def moving(self) -> tuple[sp.Symbol, ...]:
+        """The state, then the symbols that are assigned during a step."""
+        return (*self.state, *(symbol for symbol, _ in self.assignments))
+
+    @cached_property
+    def expressions(self) -> tuple[sp.Expr, ...]:
+        return (*(expression for _, expression in self.assignments), *self.outputs)
+
+    @cached_property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        used = {symbol for expression in (*self.expressions, *self.rest) for symbol in expression.free_symbols}
+        return tuple(sorted(used.difference(self.moving), key=str))
+
+    @cached_property
+    def slopes(self) -> tuple[dict[int, sp.Expr], ...]:
+        """For each of `expressions`, its derivatives in the `moving` symbols, by their places."""
+        place = {symbol: index for index, symbol in enumerate(self.moving)}
+        return tuple(
+            {index: derivative(e, self.moving[index]) for index in sorted(place[s] for s in e.free_symbols if s in place)}
+            for e in self.expressions
+        )
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return all(is_affine(e, row.values(), self.moving) for e, row in zip(self.expressions, self.slopes))
+
+    @cached_property
+    def tape(self) -> Tape:
+        """From the state and the parameters to the next state."""
+        return record([*self.state, *self.parameters], self.outputs, self.assignments)
+
+    @cached_property
+    def rest_tape(self) -> Tape:
+        """From the variables and the parameters to the state at rest."""
+        return record([*self.variables, *self.parameters], self.rest)
+
+
+def is_affine(expression: sp.Expr, slopes: Iterable[sp.Expr], variables: Collection[sp.Symbol]) -> bool:
+    jumps = expression.atoms(sp.sign, sp.Heaviside)  # These have zero slope, yet are not constant.
+    return all(
+        part.free_symbols.isdisjoint(variables) or tidy(part).free_symbols.isdisjoint(variables) for part in (*slopes, *jumps)
+    )

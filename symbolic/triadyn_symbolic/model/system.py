@@ -1,0 +1,152 @@
+"""What `Dynamics` and `Recurrence` have in common, which is all that an analysis needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from functools import wraps
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Self, TypeVar
+
+import sympy as sp
+
+from triadyn_symbolic.errors import InputError, shorten, unknown
+from triadyn_symbolic.model.step_map import StepMap
+from triadyn_symbolic.typed.building import checked, substitute
+from triadyn_symbolic.typed.names import canonical_keys
+from triadyn_symbolic.typed.reader import read, read_condition
+
+T = TypeVar("T")
+Values = Mapping[str, Any]
+Binding = dict[sp.Symbol, sp.Expr]
+
+
+class System(ABC):
+    step_map: StepMap
+    rest_equations: tuple[sp.Expr, ...]
+    """One for each variable; they all vanish exactly at the equilibria."""
+    sources: tuple[sp.Expr, ...] = ()
+    """Further expressions that must be smooth at an equilibrium."""
+    groups: Mapping[str, tuple[sp.Symbol, ...]] = {}
+    """Names, such as `beta`, that set several parameters at once."""
+
+    def __init__(self, equilibrium: Values | None, assume: object) -> None:
+        self._place(equilibrium)
+        self.assumption = read_condition(assume) if assume is not None and assume != "" else sp.true
+        known = [*self.parameters, *self.groups, *self.variables]
+        for symbol in self.assumption.free_symbols:
+            if symbol.name not in known:
+                raise unknown("name in the assumptions:", symbol.name, known)
+            if symbol.name in self.groups:
+                self.assumption = sp.And(*(self.assumption.xreplace({symbol: s}) for s in self.groups[symbol.name]))
+        if self.assumption is sp.false:
+            raise InputError("The assumptions can never hold. Correct them.")
+
+    def _place(self, equilibrium: Values | None) -> None:
+        self.derived: dict[object, Any] = {}
+        self.equilibrium: Binding | None = None
+        if equilibrium is not None:
+            given = canonical_keys(equilibrium, "equilibrium")
+            for name in given.keys() - set(self.variables):
+                raise unknown("variable in the equilibrium:", name, self.variables)
+            self.equilibrium = {v: read(given.get(v.name, 0)) for v in self.step_map.variables}
+            for variable, value in self.equilibrium.items():
+                if value.has(*self.equilibrium):
+                    raise InputError(
+                        f"The equilibrium gives {variable} in terms of the variables. "
+                        "For a family of equilibria, use a new name such as r."
+                    )
+
+    def at(self, equilibrium: Values) -> Self:
+        """The same dynamics, analysed at another equilibrium."""
+        moved = copy(self)
+        moved._place(equilibrium)
+        return moved
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.step_map.variables)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """Every name that can be given a value."""
+        others = (*self.sources, *(self.equilibrium or {}).values())
+        symbols = {*self.step_map.parameters, *(symbol for other in others for symbol in other.free_symbols)}
+        return tuple(sorted({symbol.name for symbol in symbols}.difference(self.variables)))
+
+    @abstractmethod
+    def description(self) -> dict[str, Any]:
+        """These dynamics in the words of a study file."""
+
+    def _setting(self) -> dict[str, Any]:
+        setting: dict[str, Any] = {}
+        if self.equilibrium is not None:
+            setting["equilibrium"] = {variable.name: str(value) for variable, value in self.equilibrium.items()}
+        if isinstance(self.assumption, sp.Rel | sp.And):
+            setting["assume"] = ", ".join(f"{r.lhs} {r.rel_op} {r.rhs}" for r in sp.And.make_args(self.assumption))
+        return setting
+
+    def bind(self, values: Values | None, free: Iterable[str] = (), needed: Iterable[sp.Symbol] = ()) -> Binding:
+        """Each parameter's value, in terms of numbers and the names left `free`, such as the axes of a map.
+
+        A value may refer to other parameters. A parameter's own value wins over its group's.
+        Every symbol in `needed` must come out in terms of `free` alone.
+        """
+        free = list(free)
+        given = {name: _read_value(name, value) for name, value in canonical_keys(values or {}, "values").items()}
+        given |= {name: sp.Symbol(name) for name in free}
+        mentioned = {s.name for name, value in given.items() for s in value.free_symbols if s.name != name}
+        known = [*self.parameters, *self.groups]
+        for name in given:
+            if name in self.variables:
+                raise InputError(f"'{name}' is a variable, not a parameter. Set it in the equilibrium or the start.")
+            if name not in known and name not in mentioned:
+                raise unknown("parameter", name, known)
+        if clash := mentioned.intersection(self.variables):
+            raise InputError(f"A value cannot depend on the variable {min(clash)}. Put that into the losses instead.")
+        binding = {sp.Symbol(name): value for name, value in given.items()}
+        for group, members in self.groups.items():
+            if group in given:
+                binding = dict.fromkeys(members, given[group]) | binding
+        binding = _resolved({symbol: value for symbol, value in binding.items() if value != symbol})
+        missing = {s.name for symbol in needed for s in binding.get(symbol, symbol).free_symbols}.difference(free)
+        if missing:
+            shortcuts = [g for g, members in self.groups.items() if sum(s.name in missing for s in members) > 1]
+            raise InputError(
+                f"No value for {', '.join(sorted(missing))}. Give each a number, as in {min(missing)}=0.1."
+                + "".join(f" The value {group} sets every {group}_<player>." for group in shortcuts)
+            )
+        return binding
+
+
+def once_per_system(derive: Callable[[System], T]) -> Callable[[System], T]:
+    @wraps(derive)
+    def remembered(system: System) -> T:
+        if not isinstance(system, System):
+            raise InputError(
+                f"Expected Dynamics or a Recurrence, not {type(system).__name__}. "
+                "For a game, write Dynamics(game, HeavyBall(), order=…)."
+            )
+        if derive.__name__ not in system.derived:
+            system.derived[derive.__name__] = derive(system)
+        result: T = system.derived[derive.__name__]
+        return result
+
+    return remembered
+
+
+def _read_value(name: str, value: object) -> sp.Expr:
+    try:
+        return read(value)
+    except InputError as error:
+        raise type(error)(f"In the value of {name}: {error}") from None
+
+
+def _resolved(binding: Binding) -> Binding:
+    uses = {symbol: value.free_symbols & binding.keys() for symbol, value in binding.items()}
+    resolved: Binding = {}
+    try:
+        for symbol in TopologicalSorter(uses).static_order():
+            resolved[symbol] = checked(substitute(binding[symbol], resolved))
+    except CycleError as error:
+        raise InputError(f"The values of {shorten(error.args[1][1:])} refer to each other. Give one a number.") from None
+    return resolved

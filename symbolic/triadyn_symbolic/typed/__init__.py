@@ -1,0 +1,1 @@
+"""What users type: names, numbers and mathematics."""
