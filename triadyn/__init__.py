@@ -1,0 +1,37 @@
+"""Training dynamics of multi-player games: exact stability, fast maps and simulation.
+
+Names load on first use, so that `import triadyn` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from triadyn._names import *  # noqa: F403
+
+_HOMES = {
+    "triadyn_symbolic.errors": "InputError EquilibriumError UndefinedError LimitError",
+    "triadyn_symbolic.model": "games",
+    "triadyn_symbolic.model.game": "Game",
+    "triadyn_symbolic.model.dynamics": "Dynamics",
+    "triadyn_symbolic.model.recurrence": "Recurrence",
+    "triadyn_symbolic.methods.momentum": "HeavyBall",
+    "triadyn_symbolic.analysis.equilibrium": "equilibria",
+    "triadyn_symbolic.analysis.polynomial": "update_matrix characteristic_polynomial",
+    "triadyn_symbolic.analysis.stability": "stability Stability Verdict Nash",
+    "triadyn_numeric.grid": "span",
+    "triadyn_numeric.maps.radius_map": "radius_map",
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'triadyn' has no attribute '{name}'", name=name)
+    module = import_module(_HOME_OF[name])
+    return getattr(module, name) if hasattr(module, name) else import_module(f"{_HOME_OF[name]}.{name}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Radius maps, simulation and sweeps, on kernels generated from the symbolic results."""

@@ -65,6 +65,13 @@ class Linearisation:
 
     def given(self, binding: Binding) -> "Linearisation":
         """With values for some parameters, or UndefinedError."""
+        remaining = self.open_guards(binding)
+        values = {entry: substitute(entry, binding) for entry in set(self._entries())}
+        rows = tuple({column: values[entry] for column, entry in row.items()} for row in self.rows)
+        return Linearisation(self.step_map, rows, remaining)
+
+    def open_guards(self, binding: Binding) -> tuple[Guard, ...]:
+        """The guards that `binding` does not settle. If it breaks one, UndefinedError."""
         remaining = []
         for guard in self.guards:
             value = substitute(guard.expression, binding)
@@ -76,9 +83,7 @@ class Linearisation:
                     f"At {describe(culprits)} the dynamics or their equilibrium meet {guard.problem}: "
                     f"{shorten(guard.expression)} must be {guard.needs}. Choose other values."
                 )
-        values = {entry: substitute(entry, binding) for entry in set(self._entries())}
-        rows = tuple({column: values[entry] for column, entry in row.items()} for row in self.rows)
-        return Linearisation(self.step_map, rows, tuple(remaining))
+        return tuple(remaining)
 
     def _entries(self) -> Iterable[sp.Expr]:
         return (entry for row in self.rows for entry in row.values())

@@ -14,7 +14,7 @@ from triadyn_symbolic.algebra.constants import sign
 from triadyn_symbolic.algebra.roots import Reach, Spectrum, largest_block_on_circle
 from triadyn_symbolic.algebra.solving import is_finite
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium, jacobian_at
-from triadyn_symbolic.analysis.linearisation import Characteristic, linearise
+from triadyn_symbolic.analysis.linearisation import Characteristic, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.model.dynamics import Dynamics
@@ -106,7 +106,7 @@ def stability(system: System, values: Values | None = None, *, digits: int | Non
     local = generic.given(binding)
     bits = max(64, int((digits or 0) * 3.33) + 16)
     with limits.deadline("These irrational values take too long to decide exactly. Use rational ones.", 30 + bits / 1e3):
-        spectrum = Spectrum(_constants(local.characteristic.without_ones(neutral)))
+        spectrum = spectrum_of(local, neutral)
         verdict = Verdict.of(spectrum.reach, system.step_map.is_linear)
         radius, margin = spectrum.radius_and_margin(bits)
         growth = None
@@ -125,6 +125,11 @@ def stability(system: System, values: Values | None = None, *, digits: int | Non
         {symbol.name: binding[symbol] for symbol in sorted(binding, key=str) if symbol.name in system.parameters},
         digits,
     )
+
+
+def spectrum_of(local: Linearisation, neutral: int) -> Spectrum:
+    """The roots that decide the verdict, once every parameter has its value."""
+    return Spectrum(_constants(local.characteristic.without_ones(neutral)))
 
 
 def as_float(number: flint.arb) -> float:

@@ -1,0 +1,64 @@
+"""Results as xarray datasets that say how they were made."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+import xarray as xr
+
+from triadyn_numeric.grid import Grid, read_axis
+from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.model.system import System
+from triadyn_symbolic.typed.reader import read
+
+FORMAT_VERSION = 1
+_CLASH = "_value"
+
+
+def attributes(kind: str, system: System, values: Mapping[str, Any], **settings: Any) -> dict[str, Any]:
+    """`study` is a study file as JSON; with `settings` it makes the result again."""
+    study = system.description() | {"values": values}
+    return {"kind": kind, "format_version": FORMAT_VERSION, "study": json.dumps(study), "settings": json.dumps(settings)}
+
+
+def unclashed(name: str, taken: Collection[str]) -> str:
+    """A parameter named like a field of the result, such as `radius`, gets the dimension `radius_value`."""
+    return name + _CLASH if name in taken else name
+
+
+def on_grid(grid: Grid, fields: Mapping[str, Any], attrs: Mapping[str, Any]) -> xr.Dataset:
+    """`fields` holds one flat array for each name."""
+    coordinates = {unclashed(name, fields): axis.floats for name, axis in grid.axes.items()}
+    variables = {name: (tuple(coordinates), flat.reshape(grid.shape)) for name, flat in fields.items()}
+    return xr.Dataset(variables, coordinates, attrs)
+
+
+def kind_of(result: object) -> str:
+    if not isinstance(result, xr.Dataset) or "kind" not in result.attrs:
+        raise InputError(f"Expected a result made by triadyn, with its attributes, not this {type(result).__name__}.")
+    return str(result.attrs["kind"])
+
+
+def study_of(result: xr.Dataset) -> dict[str, Any]:
+    return dict(json.loads(result.attrs["study"]))
+
+
+def exact_values(result: xr.Dataset, cells: list[dict[str, int]]) -> list[dict[str, sp.Expr]]:
+    """The exact parameter values in some cells of a result, which may be a slice of the original."""
+    points: list[dict[str, sp.Expr]] = [{} for _ in cells]
+    for name, value in study_of(result)["values"].items():
+        axis, dimension = read_axis(value), unclashed(name, list(map(str, result.data_vars)))
+        for point, cell in zip(points, cells):
+            if axis is None:
+                point[name] = read(value)
+                continue
+            if dimension not in result.coords:
+                raise InputError(f"The result has lost its coordinate {dimension}. Slice it without dropping that.")
+            coordinate = np.atleast_1d(result[dimension].values)
+            place = cell.get(dimension, 0)
+            matches = [place] if len(coordinate) == len(axis) and axis.floats[place] == coordinate[place] else []
+            matches = matches or np.flatnonzero(axis.floats == coordinate[place]).tolist()
+            point[name] = axis[matches[0]] if matches else read(float(coordinate[place]))
+    return points

@@ -1,0 +1,185 @@
+"""Exact axes, and the grid that they span."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import lcm, prod
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from triadyn_numeric.lanes.base import Floats
+from triadyn_symbolic.algebra.constants import approximate
+from triadyn_symbolic.errors import InputError, LimitError, shorten
+from triadyn_symbolic.typed.names import canonical_keys
+from triadyn_symbolic.typed.reader import read, read_number
+
+Indices = NDArray[np.int64]
+MOST_POINTS = 10**8
+MOST_AXES = 16
+
+
+class Axis:
+    """Exact values along one dimension, with their nearest floats."""
+
+    floats: Floats
+
+    def __getitem__(self, index: int) -> sp.Expr:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.floats)
+
+    def __iter__(self) -> Iterator[sp.Expr]:
+        return (self[index] for index in range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.floats, dtype=dtype)
+
+    def description(self) -> str | list[Any]:
+        """What `read_axis` turns back into this axis."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Span(Axis):
+    low: sp.Expr
+    high: sp.Expr
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    @cached_property
+    def _integers(self) -> tuple[int, int, int] | None:
+        """(a, b, d) such that value i is (a + b·i)/d."""
+        step = (self.high - self.low) / max(1, self.count - 1)
+        if not (self.low.is_Rational and step.is_Rational):
+            return None
+        common = lcm(int(self.low.q), int(step.q))
+        return int(self.low * common), int(step * common), common
+
+    def __getitem__(self, index: int) -> sp.Expr:
+        index = range(self.count)[index]
+        if self._integers:
+            first, step, common = self._integers
+            return sp.Rational(first + step * index, common)
+        return self.low + (self.high - self.low) * sp.Rational(index, max(1, self.count - 1))
+
+    @cached_property
+    def floats(self) -> Floats:  # type: ignore[override]
+        if self._integers is None:
+            return np.array([approximate(value) for value in self])
+        first, step, common = self._integers
+        if max(abs(first) + abs(step) * self.count, common) < 2**53:
+            return (first + step * np.arange(self.count, dtype=float)) / common
+        return np.array([(first + step * index) / common for index in range(self.count)])
+
+    def description(self) -> str:
+        return f"{self.low}:{self.high}:{self.count}"
+
+
+class Listed(Axis):
+    def __init__(self, values: Any) -> None:
+        array = np.asarray(values) if hasattr(values, "dtype") else np.array(list(values), dtype=object)
+        if array.ndim != 1 or not len(array):
+            raise InputError("An axis must be a flat list with at least one number.")
+        self._exact: list[sp.Expr] | None = None
+        if array.dtype == np.float64 or all(type(value) is float for value in array):
+            self.floats = np.array(array, dtype=float)  # Each is the decimal that it prints as.
+        else:
+            self._exact = [read_number(value, "Each value on an axis") for value in array]
+            self.floats = np.array([approximate(value) for value in self._exact])
+        if not np.isfinite(self.floats).all():
+            raise InputError("An axis holds a value that is not finite, or beyond 1e308. Remove it.")
+
+    def __getitem__(self, index: int) -> sp.Expr:
+        return self._exact[index] if self._exact else read(float(self.floats[index]))
+
+    def description(self) -> list[Any]:
+        return list(map(str, self._exact)) if self._exact else list(self.floats.tolist())
+
+
+def span(low: object, high: object, count: int, *, log: bool = False) -> Axis:
+    """`count` exact, evenly spaced values from `low` to `high`, both included.
+
+    With `log`, they are spaced by equal ratios, and those between the ends are rounded to 12 digits.
+    """
+    first, last = read_number(low, "The start of a span"), read_number(high, "The end of a span")
+    if not isinstance(count, Integral) or not 1 <= int(count) <= MOST_POINTS:
+        raise InputError(f"A span needs a whole count from 1 to {MOST_POINTS:,}, not {shorten(count)}.")
+    if (count == 1) != (first == last):
+        raise InputError("A span needs two different ends and a count of at least 2. For one value, give the number.")
+    ends = np.array([approximate(first), approximate(last)])
+    if not np.isfinite(ends).all():
+        raise InputError("The ends of a span must lie within ±1e308. Rescale the problem.")
+    if not log:
+        return Span(first, last, int(count))
+    if ends.min() <= 0:
+        raise InputError("A logarithmic span needs positive ends.")
+    return Listed(np.array([float(f"{value:.12g}") for value in np.geomspace(*ends, count)]))
+
+
+def read_axis(value: object) -> Axis | None:
+    """The axis that a span, a list, an array or the text `low:high:count` stands for; None for a single value."""
+    if isinstance(value, Axis):
+        return value
+    if isinstance(value, str) and ":" in value:
+        low, high, *rest = (part.strip() for part in value.split(":"))
+        if not rest or not rest[0].isdecimal() or len(rest[0]) > 18 or rest[1:] not in ([], ["log"]):
+            raise InputError(f"Cannot read the range '{shorten(value)}'. Write low:high:count, as in -1:1:201.")
+        return span(low, high, int(rest[0]), log=bool(rest[1:]))
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+        return Listed(value)
+    return None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells are numbered with the last axis running fastest."""
+
+    axes: dict[str, Axis]
+    fixed: dict[str, Any]
+
+    @staticmethod
+    def of(values: Mapping[str, Any]) -> "Grid":
+        axes, fixed = {}, {}
+        for name, value in canonical_keys(values, "values").items():
+            try:
+                axis = read_axis(value)
+            except InputError as error:
+                raise type(error)(f"In the values of {name}: {error}") from None
+            if axis is None:
+                fixed[name] = value
+            else:
+                axes[name] = axis
+        if len(axes) > MOST_AXES:
+            raise LimitError(f"A grid may have {MOST_AXES} axes at most. Fix some of the parameters.")
+        return Grid(axes, fixed)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    @cached_property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def indices(self, cells: Indices) -> Sequence[Indices]:
+        return np.unravel_index(cells, self.shape) if self.axes else ()
+
+    def check_fits(self, bytes_per_cell: int) -> None:
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**36
+        if self.size * bytes_per_cell > 0.8 * memory:
+            raise LimitError(
+                f"A grid of {self.size:,} cells needs {self.size * bytes_per_cell / 1e9:,.0f} GB, and this machine has "
+                f"{memory / 1e9:.0f} GB. Use fewer points, or run it in slices."
+            )
+
+    def description(self) -> dict[str, Any]:
+        axes = {name: axis.description() for name, axis in self.axes.items()}
+        return {name: str(read(value)) for name, value in self.fixed.items()} | axes

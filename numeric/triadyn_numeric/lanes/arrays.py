@@ -1,0 +1,52 @@
+"""The NumPy engine: each lane is one entry of an array."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from triadyn_numeric.lanes.base import Carry, Lanes, Memory, Value
+
+
+class ArrayLanes(Lanes):
+    def __init__(self, width: int) -> None:
+        self.width, self.lane = width, np.arange(width, dtype=float)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("add", "subtract", "multiply", "divide"):
+            raise AttributeError(name)  # The operators are quicker on single numbers.
+        return getattr(np, name)
+
+    def full(self, number: float) -> Value:
+        return np.float64(number)
+
+    def product_error(self, a: Value, b: Value, product: Value) -> Value:
+        (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+        return ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+    def uniform(self, memory: Memory, index: int) -> Value:
+        return memory[index]
+
+    def gather(self, memory: Memory, indices: Value) -> Value:
+        return memory[indices.astype(np.intp)]
+
+    def scatter(self, memory: Memory, indices: Value, value: Value) -> None:
+        memory[indices.astype(np.intp)] = value
+
+    def loop(self, body: Callable[[Carry], tuple[Carry, Value]], carry: Carry) -> Carry:
+        while True:
+            carry, again = body(carry)
+            if not np.any(again):
+                return carry
+
+    def repeat(self, times: Value, body: Callable[[Carry], Carry], carry: Carry) -> Carry:
+        for _ in range(int(times)):
+            carry = body(carry)
+        return carry
+
+
+def _halves(value: Value) -> tuple[Value, Value]:
+    """Dekker's split into two parts whose products are exact."""
+    scaled = value * (2.0**27 + 1)
+    high = scaled - (scaled - value)
+    return high, value - high

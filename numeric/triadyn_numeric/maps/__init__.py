@@ -1,0 +1,1 @@
+"""Radius maps: certified floating point first, exact arithmetic for what that leaves open."""

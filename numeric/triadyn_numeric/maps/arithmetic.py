@@ -1,0 +1,175 @@
+"""Number types for kernels: plain floats, pairs of floats with twice the digits, and floats with an error bound."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+from triadyn_numeric.lanes.base import Lanes, Value
+
+ROUNDING = 2.0**-53
+
+
+class Single:
+    """float64, behind the same names as `Double`."""
+
+    parts = 1
+    rounding = ROUNDING
+
+    def __init__(self, lanes: Lanes) -> None:
+        self.lanes = lanes
+
+    def join(self, parts: list[Value]) -> Any:
+        return parts[0]
+
+    def split(self, number: Any) -> list[Value]:
+        return [number]
+
+    def lift(self, value: Value) -> Any:
+        return self.join([value, self.lanes.full(0)])
+
+    def lead(self, number: Any) -> Value:
+        return self.split(number)[0]
+
+    def muladd(self, a: Any, b: Any, c: Any) -> Any:
+        return self.lanes.muladd(a, b, c)
+
+
+class Double(Single):
+    """The unevaluated sum of two floats. A sum errs by `rounding` times its operands, a product by that times itself."""
+
+    parts = 2
+    rounding = 2.0**-102
+
+    def join(self, parts: list[Value]) -> Any:
+        return Pair(self.lanes, *parts)
+
+    def split(self, number: Any) -> list[Value]:
+        return [number.high, number.low]
+
+    def muladd(self, a: Any, b: Any, c: Any) -> Any:
+        return a * b + c
+
+
+@dataclass(slots=True)
+class Pair:
+    lanes: Lanes
+    high: Value
+    low: Value
+
+    def __add__(self, other: "Pair") -> "Pair":
+        total, error = _two_sum(self.high, other.high)
+        return Pair(self.lanes, *_two_sum(total, error + (self.low + other.low)))
+
+    def __neg__(self) -> "Pair":
+        return Pair(self.lanes, -self.high, -self.low)
+
+    def __sub__(self, other: "Pair") -> "Pair":
+        return self + -other
+
+    def __mul__(self, other: "Pair") -> "Pair":
+        lanes, product = self.lanes, self.high * other.high
+        error = lanes.product_error(self.high, other.high, product)
+        error = lanes.muladd(self.high, other.low, lanes.muladd(self.low, other.high, error))
+        high = product + error
+        return Pair(lanes, high, error - (high - product))
+
+
+def _two_sum(a: Value, b: Value) -> tuple[Value, Value]:
+    total = a + b
+    taken = total - a
+    return total, (a - (total - taken)) + (b - taken)
+
+
+@dataclass(slots=True)
+class Bounded:
+    """The true value is within `error` of `value`. Either may be NaN, which fails every comparison."""
+
+    value: Value
+    error: Value
+
+
+class BoundedArithmetic:
+    """A tape's operations on `Bounded` numbers. Constants are taken from `table` in turn."""
+
+    def __init__(self, lanes: Lanes, table: list[Value]) -> None:
+        self.lanes: Any = lanes
+        self.table = iter(table)
+
+    def rounded(self, value: Value, error: Value = 0.0, roundings: int = 1) -> Bounded:
+        return Bounded(value, error * 1.001 + self.lanes.abs(value) * (1.01 * roundings * ROUNDING) + 1e-300)
+
+    def constant(self, _: object) -> Bounded:
+        return self.rounded(next(self.table))
+
+    def add(self, a: Bounded, b: Bounded) -> Bounded:
+        return self.rounded(a.value + b.value, a.error + b.error)
+
+    def negate(self, a: Bounded) -> Bounded:
+        return Bounded(-a.value, a.error)
+
+    def subtract(self, a: Bounded, b: Bounded) -> Bounded:
+        return self.add(a, self.negate(b))
+
+    def multiply(self, a: Bounded, b: Bounded) -> Bounded:
+        size = self.lanes.abs
+        return self.rounded(a.value * b.value, a.error * (size(b.value) + b.error) + b.error * size(a.value))
+
+    def muladd(self, a: Bounded, b: Bounded, c: Bounded) -> Bounded:
+        return self.add(self.multiply(a, b), c)
+
+    def _clearance(self, value: Value, error: Value) -> Value:
+        """A lower bound on a number that must be positive, or zero if it may not be."""
+        return self.lanes.where(value > 2 * error, value - error, 0.0)
+
+    def divide(self, a: Bounded, b: Bounded) -> Bounded:
+        quotient, size = a.value / b.value, self.lanes.abs
+        return self.rounded(quotient, (a.error + size(quotient) * b.error) / self._clearance(size(b.value), b.error))
+
+    def sqrt(self, a: Bounded) -> Bounded:
+        return self.rounded(self.lanes.sqrt(a.value), a.error / self.lanes.sqrt(self._clearance(a.value, a.error)))
+
+    def log(self, a: Bounded) -> Bounded:
+        return self.rounded(self.lanes.log(a.value), a.error / self._clearance(a.value, a.error), 16)
+
+    def _growing(self, value: Value, slope: Value, a: Bounded) -> Bounded:
+        return self.rounded(value, self.lanes.where(a.error < 0.5, 2 * a.error * slope, inf), 16)
+
+    def exp(self, a: Bounded) -> Bounded:
+        value = self.lanes.exp(a.value)
+        return self._growing(value, value, a)
+
+    def sinh(self, a: Bounded) -> Bounded:
+        return self._growing(self.lanes.sinh(a.value), self.lanes.cosh(a.value), a)
+
+    def cosh(self, a: Bounded) -> Bounded:
+        return self._growing(self.lanes.cosh(a.value), self.lanes.cosh(a.value), a)
+
+    def power(self, a: Bounded, b: Bounded) -> Bounded:
+        return self.exp(self.multiply(self.log(a), b))
+
+    def sin(self, a: Bounded) -> Bounded:
+        return self.rounded(self.lanes.sin(a.value), self.rounded(a.value, a.error, 4).error, 16)
+
+    def cos(self, a: Bounded) -> Bounded:
+        return self.rounded(self.lanes.cos(a.value), self.rounded(a.value, a.error, 4).error, 16)
+
+    def tan(self, a: Bounded) -> Bounded:
+        return self.divide(self.sin(a), self.cos(a))
+
+    def tanh(self, a: Bounded) -> Bounded:
+        return self.rounded(self.lanes.tanh(a.value), a.error, 16)
+
+    def atan(self, a: Bounded) -> Bounded:
+        return self.rounded(self.lanes.atan(a.value), a.error, 16)
+
+    def abs(self, a: Bounded) -> Bounded:
+        return Bounded(self.lanes.abs(a.value), a.error)
+
+    def sign(self, a: Bounded) -> Bounded:
+        return Bounded(self.lanes.sign(a.value), self.lanes.where(self.lanes.abs(a.value) > a.error, 0.0, inf))
+
+    def maximum(self, a: Bounded, b: Bounded) -> Bounded:
+        return Bounded(self.lanes.maximum(a.value, b.value), a.error + b.error)
+
+    def minimum(self, a: Bounded, b: Bounded) -> Bounded:
+        return Bounded(self.lanes.minimum(a.value, b.value), a.error + b.error)

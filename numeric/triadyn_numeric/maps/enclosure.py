@@ -1,0 +1,208 @@
+"""Finds the roots of polynomials in μ = λ − 1, and proves bounds on the largest |λ|.
+
+Weierstrass's correction Wᵢ = p(zᵢ) / (cₙ ∏ⱼ (zᵢ − zⱼ)) both improves the guesses zᵢ and certifies them: the discs of
+radius n·|Wᵢ| about them hold every root, and a group of k discs apart from the others holds exactly k.
+Bounds are kept on the excess |λ|² − 1 = 2 Re μ + |μ|², which stays accurate for roots very near λ = 1.
+"""
+
+from cmath import rect
+from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations
+from math import inf, nan, pi
+from typing import Any
+
+from triadyn_numeric.lanes.base import Carry, Lanes, Value
+from triadyn_numeric.maps.arithmetic import ROUNDING, Single
+
+RADIUS_TOLERANCE = 9e-10
+MARGIN_TOLERANCE = 1e-3
+_MOST_ITERATIONS = 150
+_UNROLLED_DEGREE = {1: 8, 2: 1}
+_NUDGE = 2e-4
+
+Root = tuple[Any, Any]
+
+
+@dataclass(frozen=True)
+class Factor:
+    coefficients: list[Any]
+    """Lowest power first."""
+    sizes: list[Value]
+    """Each coefficient evaluated with every sign made positive."""
+    error: Value
+    """Each coefficient is within `error` times its size of the truth."""
+    is_mirrored: bool
+    """Whether 1/λ is a root whenever λ is."""
+
+    @property
+    def degree(self) -> int:
+        return len(self.coefficients) - 1
+
+
+class RootFinder:
+    """Guesses travel between calls as flat lists of values, so that loops can carry them."""
+
+    def __init__(self, lanes: Lanes, numbers: Single, factors: list[Factor]) -> None:
+        self.lanes, self.numbers, self.factors = lanes, numbers, factors
+
+    def margin(self, previous: Carry, is_warm: Value) -> tuple[Value, Carry]:
+        """1 − radius, NaN where it could not be certified, and the roots to start the next cell from."""
+        lanes = self.lanes
+
+        def iterate(carry: Carry) -> tuple[Carry, Value]:
+            count, _, _, *guesses = carry
+            low, high, moving, improved = lanes.full(-1), lanes.full(-1), lanes.full(0), []
+            for factor, roots in zip(self.factors, self._by_factor(guesses)):
+                factor_low, factor_high, factor_moving, better = self._sweep(factor, roots)
+                low, high = lanes.maximum(factor_low, low), lanes.maximum(factor_high, high)
+                moving = moving + factor_moving
+                improved += better
+            width = high - low
+            certified = (width <= RADIUS_TOLERANCE * lanes.sqrt(1 + high)) & (high < 1e300)
+            certified = certified & (width <= MARGIN_TOLERANCE * lanes.minimum(lanes.abs(low), lanes.abs(high)))
+            again = ~certified & (moving > 0) & (count < _MOST_ITERATIONS)
+            return [count + 1, lanes.where(certified, low, nan), high, *self._flat(improved)], again
+
+        zero = lanes.full(0)
+        _, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *self._start(previous, is_warm)])
+        excesses = [self._excess(root) for roots in self._by_factor(guesses) for root in roots]
+        excess = lanes.minimum(lanes.maximum(reduce(lanes.maximum, excesses, lanes.full(-1)), low), high)
+        return lanes.where(low >= -1, (0 - excess) / (1 + lanes.sqrt(1 + excess)), nan), guesses
+
+    def _flat(self, roots: list[Root]) -> Carry:
+        return [part for root in roots for number in root for part in self.numbers.split(number)]
+
+    def _roots(self, flat: Carry) -> list[Root]:
+        step = self.numbers.parts
+        numbers = [self.numbers.join(flat[place : place + step]) for place in range(0, len(flat), step)]
+        return list(zip(numbers[::2], numbers[1::2]))
+
+    def _by_factor(self, flat: Carry) -> list[list[Root]]:
+        roots = iter(self._roots(flat))
+        return [[next(roots) for _ in range(factor.degree)] for factor in self.factors]
+
+    def _start(self, previous: Carry, is_warm: Value) -> Carry:
+        """The neighbour's roots, nudged so that real ones can pair up and pairs can part; or else a spiral."""
+        lanes, lead, lift, guesses = self.lanes, self.numbers.lead, self.numbers.lift, []
+        for factor, roots in zip(self.factors, self._by_factor(previous)):
+            # About the size of the largest root.
+            second, third = (factor.sizes[max(0, factor.degree - k)] / factor.sizes[-1] for k in (1, 2))
+            scale = second / factor.degree + lanes.sqrt(third) / factor.degree + 1e-100
+            for index, (real, imaginary) in enumerate(roots):
+                turn = rect(1, 2 * pi * index / factor.degree + 0.7)
+                nudge, cold = 1 + _NUDGE * turn, turn * (1 + 0.1 * index / factor.degree)
+                x, y = lead(real), lead(imaginary)
+                warm_x, warm_y = lanes.muladd(x, nudge.real, y * -nudge.imag), lanes.muladd(y, nudge.real, x * nudge.imag)
+                guesses.append(
+                    (lift(lanes.where(is_warm, warm_x, scale * cold.real)), lift(lanes.where(is_warm, warm_y, scale * cold.imag)))
+                )
+        return self._flat(guesses)
+
+    def _excess(self, root: Root) -> Value:
+        real, imaginary = root
+        return self.numbers.lead(self.numbers.muladd(real, real + self.numbers.lift(self.lanes.full(2)), imaginary * imaginary))
+
+    def _sweep(self, factor: Factor, roots: list[Root]) -> tuple[Value, Value, Value, list[Root]]:
+        """Bounds on the largest excess, whether any root can still improve, and the improved roots."""
+        lanes, degree = self.lanes, factor.degree
+        if degree <= _UNROLLED_DEGREE[self.numbers.parts]:
+            found = [self._correct(factor, roots[index:] + roots[:index]) for index in range(degree)]
+        else:
+            found = self._correct_in_a_loop(factor, roots)
+        radii, excesses, slacks, movings = ([row[column] for row in found] for column in range(4))
+        high = reduce(lanes.maximum, [excess + slack for excess, slack in zip(excesses, slacks)])
+        low = self._lower_bound(roots, radii, excesses, slacks)
+        if factor.is_mirrored:
+            on_circle = self._are_own_mirrors(roots, radii, excesses, slacks)
+            low, high = lanes.where(on_circle, 0.0, lanes.maximum(low, 0.0)), lanes.where(on_circle, 0.0, high)
+        # A sum, since maximum may drop a NaN. The leading coefficient must be known well for the radii to hold.
+        is_sound = (sum(slacks[1:], slacks[0]) < inf) & (
+            factor.error * factor.sizes[-1] < 1e-3 * lanes.abs(self.numbers.lead(factor.coefficients[-1]))
+        )
+        moving = lanes.where(is_sound, sum(movings[1:], movings[0]), 0.0)
+        improved = self._roots([part for row in found for part in row[4:]])
+        return lanes.where(is_sound, low, -1.0), lanes.where(is_sound, high, inf), moving, improved
+
+    def _correct_in_a_loop(self, factor: Factor, roots: list[Root]) -> list[Carry]:
+        """The same as correcting each root in turn, in code that grows with the degree and not with its square."""
+        per_root = 2 * self.numbers.parts
+        per_result, guesses = per_root + 4, per_root * factor.degree
+
+        def rotate(carry: Carry) -> Carry:
+            flat, found = carry[:guesses], carry[guesses:]
+            return [*flat[per_root:], *flat[:per_root], *found[per_result:], *self._correct(factor, self._roots(flat))]
+
+        blank = [self.lanes.full(0)] * (per_result * factor.degree)
+        found = self.lanes.repeat(self.lanes.full(factor.degree), rotate, [*self._flat(roots), *blank])[guesses:]
+        return [found[place : place + per_result] for place in range(0, len(found), per_result)]
+
+    def _correct(self, factor: Factor, roots: list[Root]) -> Carry:
+        """For the first root: its disc's radius, its excess, how far the excess varies in the disc, whether it can
+        still improve, and its improved parts."""
+        lanes, numbers, lead, size = self.lanes, self.numbers, self.numbers.lead, self.lanes.abs
+        (real, imaginary), *others = roots
+        x, y = lead(real), lead(imaginary)
+        *lower, next_highest, highest = factor.coefficients
+        value_x, value_y = numbers.muladd(highest, real, next_highest), highest * imaginary
+        for coefficient in reversed(lower):
+            value_x, value_y = (
+                numbers.muladd(value_x, real, numbers.muladd(-value_y, imaginary, coefficient)),
+                numbers.muladd(value_x, imaginary, value_y * real),
+            )
+        value_x, value_y = lead(value_x), lead(value_y)
+        square = lanes.muladd(x, x, y * y)
+        modulus = lanes.sqrt(square + 1e-300)
+        noise = reduce(lambda total, term: lanes.muladd(total, modulus, term), reversed(factor.sizes))
+        noise = lanes.muladd(noise, factor.error + 4 * factor.degree * numbers.rounding, 1e-280)
+
+        gaps = [(lead(real - other_x), lead(imaginary - other_y)) for other_x, other_y in others]
+        below_x, below_y = (gaps[0][0] * lead(highest), gaps[0][1] * lead(highest)) if gaps else (lead(highest), lanes.full(0))
+        for gap_x, gap_y in gaps[1:]:
+            below_x, below_y = lanes.muladd(below_x, gap_x, -(below_y * gap_y)), lanes.muladd(below_x, gap_y, below_y * gap_x)
+        norm = lanes.muladd(below_x, below_x, below_y * below_y)
+        inverse = lanes.where((norm > 1e-280) & (norm < 1e280), 1 / norm, inf)
+        inverse_x, inverse_y = below_x * inverse, below_y * inverse
+        step_x = lanes.muladd(value_x, inverse_x, value_y * inverse_y)
+        step_y = lanes.muladd(value_y, inverse_x, -(value_x * inverse_y))
+
+        residual = size(value_x) + size(value_y)
+        radius = (residual + noise) * (size(inverse_x) + size(inverse_y)) * (1.01 * factor.degree)
+        excess = self._excess(roots[0])
+        slack = lanes.muladd(radius, lanes.muladd(size(x + 1) + size(y), 2.01, radius), lanes.muladd(size(x), 2, square) * (4 * numbers.rounding))
+        if numbers.parts > 1:
+            slack = lanes.muladd(size(excess), 4 * ROUNDING, slack)
+        improved = (real - numbers.lift(step_x), imaginary - numbers.lift(step_y))
+        return [radius, excess, slack, lanes.where(residual > noise, 1.0, 0.0), *self._flat([improved])]
+
+    def _distance(self, first: Root, second: Root) -> Value:
+        gap_x, gap_y = (self.numbers.lead(a - b) for a, b in zip(first, second))
+        return self.lanes.muladd(gap_x, gap_x, gap_y * gap_y)
+
+    def _lower_bound(self, roots: list[Root], radii: Carry, excesses: Carry, slacks: Carry) -> Value:
+        """A circle about the outermost guess that holds its disc and cuts no other disc must hold a root."""
+        lanes = self.lanes
+        rows = [[excess, slack, radius, *self._flat([root])] for excess, slack, radius, root in zip(excesses, slacks, radii, roots)]
+        excess, slack, radius, *parts = reduce(
+            lambda best, row: [lanes.where(row[0] > best[0], new, old) for new, old in zip(row, best)], rows
+        )
+        if len(roots) == 1:
+            return excess - slack
+        (outermost,), fence = self._roots(parts), 4 * radius
+        clear = []
+        for root, other in zip(roots, radii):
+            distance, inner, outer = self._distance(root, outermost), 0.99 * fence - other, 1.01 * fence + other
+            clear.append((distance > outer * outer) | (distance < inner * lanes.abs(inner)))
+        # Four times the slack, and the rest of the fence's square.
+        bound = excess - lanes.muladd(fence, fence, 4 * slack)
+        return lanes.where(reduce(lambda a, b: a & b, clear), bound, -1.0)
+
+    def _are_own_mirrors(self, roots: list[Root], radii: Carry, excesses: Carry, slacks: Carry) -> Value:
+        """A root's mirror image in the circle is a root too. If it cannot be in another disc, it is the root itself."""
+        offsets = [self.lanes.abs(excess) + slack for excess, slack in zip(excesses, slacks)]
+        reaches = [radius + 2 * offset for radius, offset in zip(radii, offsets)]
+        holds = [offset < 0.5 for offset in offsets]
+        for (first, first_reach), (second, second_reach) in combinations(zip(roots, reaches), 2):
+            apart = first_reach + second_reach
+            holds.append(self._distance(first, second) > 1.01 * apart * apart)
+        return reduce(lambda a, b: a & b, holds)

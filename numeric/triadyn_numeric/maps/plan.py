@@ -1,0 +1,137 @@
+"""Turns a linearisation over some axes into a kernel and its tables, and into an exact test of single cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import flint
+import numpy as np
+import sympy as sp
+
+from triadyn_numeric.grid import Axis, Grid, Indices
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
+from triadyn_symbolic.algebra.constants import accurate, approximate, from_rational, precision, rational
+from triadyn_symbolic.algebra.ring import Polynomial
+from triadyn_symbolic.algebra.roots import Spectrum
+from triadyn_symbolic.algebra.tape import record
+from triadyn_symbolic.analysis.linearisation import ROOT, Linearisation
+from triadyn_symbolic.analysis.stability import as_float, spectrum_of
+from triadyn_symbolic.errors import UndefinedError
+from triadyn_symbolic.model.system import Binding
+
+_SAFE_EXPONENT = 130
+"""Constants, and monomials without them, each stay within ten to plus or minus this."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs, in a form that can be pickled."""
+
+    kernel: RadiusKernel
+    layout: tuple[int, ...]
+    tables: tuple[Floats, ...]
+
+
+class Plan:
+    def __init__(self, linearisation: Linearisation, neutral: int, grid: Grid) -> None:
+        self.linearisation, self.neutral, self.grid = linearisation, neutral, grid
+        self.reduced = linearisation.characteristic.without_ones(neutral)
+        self.ring = self.reduced.ring
+        self.positions = [i for i, name in enumerate(grid.axes) if sp.Symbol(name) in linearisation.parameters]
+        self.symbols = [sp.Symbol(list(grid.axes)[position]) for position in self.positions]
+        self.axes = [grid.axes[symbol.name] for symbol in self.symbols]
+
+    def on(self, binding: Binding) -> "Plan":
+        """The plan for the cells in which `binding` holds, where the polynomial may factor further."""
+        return Plan(self.linearisation.given(binding), self.neutral, self.grid)
+
+    @cached_property
+    def _factors(self) -> list[Polynomial]:
+        """Without repeats, which would slow the iteration, and without roots at 0, which cannot set the radius."""
+        root, place = self.ring.ratio(ROOT).above, self.ring.index(ROOT)
+        return [f for f, _ in self.reduced.polynomial.factor()[1] if f.degrees()[place] > 0 and f != root]
+
+    @cached_property
+    def _form(self) -> tuple[RadiusKernel, list[sp.Expr]]:
+        ring, guards = self.ring, self.linearisation.guards
+        irrationals = [atom for atom in ring.atoms if not atom.free_symbols]
+        functions = [atom for atom in ring.atoms if atom.free_symbols]
+        places = [ring.index(v) if v in ring.generators else None for v in (*self.symbols, *irrationals, *functions)]
+        tape = record(self.symbols, [*functions, *(guard.expression for guard in guards)])
+        constants, forms, mirrored = [*irrationals, *tape.constants], [], []
+        shift = [g + 1 if generator == ROOT else g for g, generator in zip(ring.context.gens(), ring.generators)]
+        for factor in self._factors:
+            plain = ring.coefficients(factor, ROOT)
+            mirrored.append(plain[::-1] == plain or plain[::-1] == [-c for c in plain])
+            scale, form = plain[-1].leading_coefficient(), []
+            for coefficient in ring.coefficients(factor.compose(*shift) / scale, ROOT):
+                terms = {tuple(0 if p is None else int(powers[p]) for p in places): c for powers, c in coefficient.terms()}
+                form.append(tuple(sorted(terms, reverse=True)))
+                constants += [from_rational(terms[monomial]) for monomial in form[-1]]
+            forms.append(tuple(form))
+        degree = max([1, *(sum(monomial) for form in forms for monomials in form for monomial in monomials)])
+        kernel = RadiusKernel(
+            len(self.axes),
+            len(irrationals),
+            tuple(forms),
+            tuple(mirrored),
+            replace(tape, constants=(sp.S.Zero,) * len(tape.constants)),
+            tuple(guard.needs != "nonzero" for guard in guards),
+            10.0 ** (_SAFE_EXPONENT / degree),
+        )
+        return kernel, constants
+
+    def job(self, cells: Indices | None = None) -> Job:
+        """A job in float64 for any cells, or with twice the digits for the given ones."""
+        kernel, constants = self._form
+        leading = np.array([_safe_float(constant) for constant in constants])
+        tables = [leading, *map(_safe_floats, self.axes)]
+        if cells is not None:
+            indices = self.grid.indices(cells)
+            needed = [range(len(constants)), *(np.unique(indices[position]).tolist() for position in self.positions)]
+            remainders = map(_remainders, [constants, *self.axes], tables, needed)
+            tables = [part for pair in zip(tables, remainders) for part in pair]
+        shape = self.grid.shape
+        layout = tuple(n for p in self.positions for n in (int(np.prod(shape[p + 1 :])), shape[p]))
+        return Job(replace(kernel, precise=cells is not None), layout, tuple(tables))
+
+    def exact_margins(self, cells: Indices) -> Floats:
+        indices = self.grid.indices(cells)
+        points = list(zip(*(indices[position].tolist() for position in self.positions))) or [()] * len(cells)
+        margins = {point: self._exact_margin([axis[i] for axis, i in zip(self.axes, point)]) for point in set(points)}
+        return np.array([margins[point] for point in points])
+
+    def _exact_margin(self, values: list[sp.Expr]) -> float:
+        binding = dict(zip(self.symbols, values))
+        try:
+            if self.ring.atoms or not all(value.is_Rational for value in values):
+                spectrum = spectrum_of(self.linearisation.given(binding), self.neutral)
+            else:
+                self.linearisation.open_guards(binding)
+                point = [rational(binding.get(generator, sp.S.Zero)) for generator in self.ring.generators]
+                spectrum = Spectrum([coefficient(*point) for coefficient in self.reduced.coefficients])
+        except UndefinedError:
+            return UNDEFINED_MARGIN
+        return as_float(spectrum.radius_and_margin(40)[1])
+
+
+def _safe_float(constant: sp.Expr) -> float:
+    """NaN for a number too large or too small for the error bounds, which sends every cell to the exact test."""
+    value = approximate(constant)
+    return value if constant == 0 or 10.0**-_SAFE_EXPONENT < abs(value) < 10.0**_SAFE_EXPONENT else np.nan
+
+
+def _safe_floats(axis: Axis) -> Floats:
+    floats = axis.floats.copy()
+    for index in np.flatnonzero(np.abs(floats) < 1e-300).tolist():
+        floats[index] = _safe_float(axis[index])
+    return floats
+
+
+def _remainders(exact: Sequence[sp.Expr] | Axis, floats: Floats, needed: Sequence[int]) -> Floats:
+    result = np.zeros(len(floats))
+    with precision(200):
+        for index in needed:
+            result[index] = float(accurate(exact[index], 120) - flint.arb(floats[index]))
+    return result
