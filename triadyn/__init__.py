@@ -21,6 +21,11 @@ _HOMES = {
     "triadyn_symbolic.analysis.stability": "stability Stability Verdict Nash",
     "triadyn_numeric.grid": "span",
     "triadyn_numeric.maps.radius_map": "radius_map",
+    "triadyn_numeric.functions": "matrix_function coefficient_function",
+    "triadyn_numeric.runs.check": "check Check",
+    "triadyn_numeric.runs.simulate": "simulate",
+    "triadyn_numeric.runs.sweep": "sweep",
+    "triadyn_numeric.runs.outcome": "Outcome",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)

@@ -28,9 +28,9 @@ def unclashed(name: str, taken: Collection[str]) -> str:
     return name + _CLASH if name in taken else name
 
 
-def on_grid(grid: Grid, fields: Mapping[str, Any], attrs: Mapping[str, Any]) -> xr.Dataset:
+def on_grid(grid: Grid, fields: Mapping[str, Any], attrs: Mapping[str, Any], reserved: Collection[str] = ()) -> xr.Dataset:
     """`fields` holds one flat array for each name."""
-    coordinates = {unclashed(name, fields): axis.floats for name, axis in grid.axes.items()}
+    coordinates = {unclashed(name, {*fields, *reserved}): axis.floats for name, axis in grid.axes.items()}
     variables = {name: (tuple(coordinates), flat.reshape(grid.shape)) for name, flat in fields.items()}
     return xr.Dataset(variables, coordinates, attrs)
 

@@ -138,6 +138,16 @@ def read_axis(value: object) -> Axis | None:
     return None
 
 
+class Picked(Axis):
+    """Some of another axis's values."""
+
+    def __init__(self, axis: Axis, indices: Indices) -> None:
+        self._axis, self._indices, self.floats = axis, indices, axis.floats[indices]
+
+    def __getitem__(self, index: int) -> sp.Expr:
+        return self._axis[int(self._indices[index])]
+
+
 @dataclass(frozen=True)
 class Grid:
     """Cells are numbered with the last axis running fastest."""
@@ -172,6 +182,9 @@ class Grid:
     def indices(self, cells: Indices) -> Sequence[Indices]:
         return np.unravel_index(cells, self.shape) if self.axes else ()
 
+    def stride(self, axis: int) -> int:
+        return prod(self.shape[axis + 1 :])
+
     def check_fits(self, bytes_per_cell: int) -> None:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**36
         if self.size * bytes_per_cell > 0.8 * memory:
@@ -183,3 +196,20 @@ class Grid:
     def description(self) -> dict[str, Any]:
         axes = {name: axis.description() for name, axis in self.axes.items()}
         return {name: str(read(value)) for name, value in self.fixed.items()} | axes
+
+
+@dataclass(frozen=True)
+class Points(Grid):
+    """Scattered cells: cell i takes value i of every axis."""
+
+    count: int
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return (self.count,)
+
+    def indices(self, cells: Indices) -> Sequence[Indices]:
+        return [cells] * len(self.axes)
+
+    def stride(self, axis: int) -> int:
+        return 1

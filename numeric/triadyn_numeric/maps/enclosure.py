@@ -16,7 +16,7 @@ from triadyn_numeric.lanes.base import Carry, Lanes, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Single
 
 RADIUS_TOLERANCE = 9e-10
-MARGIN_TOLERANCE = 1e-3
+MARGIN_TOLERANCE = 4e-3
 _MOST_ITERATIONS = 150
 _UNROLLED_DEGREE = {1: 8, 2: 1}
 _NUDGE = 2e-4
@@ -46,7 +46,7 @@ class RootFinder:
     def __init__(self, lanes: Lanes, numbers: Single, factors: list[Factor]) -> None:
         self.lanes, self.numbers, self.factors = lanes, numbers, factors
 
-    def margin(self, previous: Carry, is_warm: Value) -> tuple[Value, Carry]:
+    def margin(self, previous: Carry) -> tuple[Value, Carry]:
         """1 − radius, NaN where it could not be certified, and the roots to start the next cell from."""
         lanes = self.lanes
 
@@ -65,10 +65,13 @@ class RootFinder:
             return [count + 1, lanes.where(certified, low, nan), high, *self._flat(improved)], again
 
         zero = lanes.full(0)
-        _, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *self._start(previous, is_warm)])
+        # The first pass never certifies, and outside the loop the compiler can drop its bounds.
+        (_, _, _, *guesses), _ = iterate([zero, zero, zero, *self._start(previous)])
+        count, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *guesses])
         excesses = [self._excess(root) for roots in self._by_factor(guesses) for root in roots]
         excess = lanes.minimum(lanes.maximum(reduce(lanes.maximum, excesses, lanes.full(-1)), low), high)
-        return lanes.where(low >= -1, (0 - excess) / (1 + lanes.sqrt(1 + excess)), nan), guesses
+        margin = lanes.where(low >= -1, (0 - excess) / (1 + lanes.sqrt(1 + excess)), nan)
+        return margin, [lanes.where(count < _MOST_ITERATIONS, guess, nan) for guess in guesses[:1]] + guesses[1:]
 
     def _flat(self, roots: list[Root]) -> Carry:
         return [part for root in roots for number in root for part in self.numbers.split(number)]
@@ -82,9 +85,10 @@ class RootFinder:
         roots = iter(self._roots(flat))
         return [[next(roots) for _ in range(factor.degree)] for factor in self.factors]
 
-    def _start(self, previous: Carry, is_warm: Value) -> Carry:
+    def _start(self, previous: Carry) -> Carry:
         """The neighbour's roots, nudged so that real ones can pair up and pairs can part; or else a spiral."""
         lanes, lead, lift, guesses = self.lanes, self.numbers.lead, self.numbers.lift, []
+        is_warm = lanes.abs(sum(previous, lanes.full(0))) < 1e100
         for factor, roots in zip(self.factors, self._by_factor(previous)):
             # About the size of the largest root.
             second, third = (factor.sizes[max(0, factor.degree - k)] / factor.sizes[-1] for k in (1, 2))
@@ -173,7 +177,9 @@ class RootFinder:
         if numbers.parts > 1:
             slack = lanes.muladd(size(excess), 4 * ROUNDING, slack)
         improved = (real - numbers.lift(step_x), imaginary - numbers.lift(step_y))
-        return [radius, excess, slack, lanes.where(residual > noise, 1.0, 0.0), *self._flat([improved])]
+        # A repeated root exactly at λ = 1 would be approached for ever.
+        moving = (residual > noise) & ((factor.sizes[0] > 0) | (square > 1e-6))
+        return [radius, excess, slack, lanes.where(moving, 1.0, 0.0), *self._flat([improved])]
 
     def _distance(self, first: Root, second: Root) -> Value:
         gap_x, gap_y = (self.numbers.lead(a - b) for a, b in zip(first, second))

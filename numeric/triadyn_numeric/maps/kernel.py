@@ -41,7 +41,7 @@ class RadiusKernel:
         constants, *axis_tables = (tables[i : i + numbers.parts] for i in range(0, len(tables), numbers.parts))
 
         def visit(carry: Carry) -> tuple[Carry, Value]:
-            position, last_margin, *roots = carry
+            position, *roots = carry
             cell, axes = lanes.load(cells, position) + lanes.uniform(layout, 1), []
             for axis, parts in enumerate(axis_tables):
                 stride, length = lanes.uniform(layout, 2 + 2 * axis), lanes.uniform(layout, 3 + 2 * axis)
@@ -50,14 +50,14 @@ class RadiusKernel:
                 axes.append(numbers.join([lanes.gather(part, index) for part in parts]))
             table = (numbers.join([lanes.uniform(part, index) for part in constants]) for index in count())
             factors, is_defined, is_undefined = self._factors(lanes, numbers, axes, table)
-            margin, roots = RootFinder(lanes, numbers, factors).margin(roots, last_margin < 1)
+            margin, roots = RootFinder(lanes, numbers, factors).margin(roots)
             margin = lanes.where(is_undefined, UNDEFINED_MARGIN, lanes.where(is_defined, margin, nan))
             lanes.scatter(margins, lanes.load(places, position), margin)
             position = position + lanes.width
-            return [position, margin, *roots], position < lanes.uniform(layout, 0)
+            return [position, *roots], position < lanes.uniform(layout, 0)
 
         parts = 2 * numbers.parts * sum(len(factor) - 1 for factor in self.factors)
-        lanes.loop(visit, [lanes.lane, *[lanes.full(nan)] * (1 + parts)])
+        lanes.loop(visit, [lanes.lane, *[lanes.full(nan)] * parts])
 
     def _factors(
         self, lanes: Lanes, numbers: Single, axes: list[Any], table: Iterator[Any]

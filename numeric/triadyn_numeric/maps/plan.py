@@ -11,12 +11,12 @@ import sympy as sp
 from triadyn_numeric.grid import Axis, Grid, Indices
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
-from triadyn_symbolic.algebra.constants import accurate, approximate, from_rational, precision, rational
+from triadyn_symbolic.algebra.constants import accurate, approximate, as_float, from_rational, precision, rational
 from triadyn_symbolic.algebra.ring import Polynomial
 from triadyn_symbolic.algebra.roots import Spectrum
 from triadyn_symbolic.algebra.tape import record
 from triadyn_symbolic.analysis.linearisation import ROOT, Linearisation
-from triadyn_symbolic.analysis.stability import as_float, spectrum_of
+from triadyn_symbolic.analysis.stability import spectrum_of
 from triadyn_symbolic.errors import UndefinedError
 from triadyn_symbolic.model.system import Binding
 
@@ -92,8 +92,7 @@ class Plan:
             needed = [range(len(constants)), *(np.unique(indices[position]).tolist() for position in self.positions)]
             remainders = map(_remainders, [constants, *self.axes], tables, needed)
             tables = [part for pair in zip(tables, remainders) for part in pair]
-        shape = self.grid.shape
-        layout = tuple(n for p in self.positions for n in (int(np.prod(shape[p + 1 :])), shape[p]))
+        layout = tuple(n for p, axis in zip(self.positions, self.axes) for n in (self.grid.stride(p), len(axis)))
         return Job(replace(kernel, precise=cells is not None), layout, tuple(tables))
 
     def exact_margins(self, cells: Indices) -> Floats:

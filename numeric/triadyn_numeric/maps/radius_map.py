@@ -4,9 +4,11 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from triadyn_numeric.datasets import attributes, on_grid
 from triadyn_numeric.grid import Grid, Indices
@@ -39,19 +41,25 @@ def radius_map(
 ) -> xr.Dataset:
     """`radius`, `margin` and `verdict` over a grid. Each span, list or array in `values` is an axis.
 
-    Every verdict is exact, the radius is within 1e-9 and the margin within 0.1%, on every engine.
+    Every verdict is exact, the radius is within 1e-9 and the margin within 0.4%, on every engine.
     Cells where the dynamics do not exist, as at a division by zero, are `Verdict.UNDEFINED` with NaN for the rest.
     """
     grid = Grid.of(values)
     grid.check_fits(bytes_per_cell=17)
-    chosen = Engine.choose(engine, grid.size >= _COMPILE_FROM)
+    fields = judge(system, grid, Engine.choose(engine, grid.size >= _COMPILE_FROM), executor, progress)
+    return on_grid(grid, fields, attributes("map", system, grid.description()))
+
+
+def judge(
+    system: System, grid: Grid, engine: Engine, executor: Executor | None = None, progress: Progress | None = None
+) -> dict[str, NDArray[Any]]:
+    """The fields of a map, as flat arrays."""
     generic = linearise(system)
     binding = system.bind(grid.fixed, free=grid.axes, needed=generic.parameters)
     plan = Plan(generic.given(binding), neutral_roots(system), grid)
-    cells = _Cells(chosen, executor, grid.size, Verdict.of(Reach.ON_CIRCLE, system.step_map.is_linear))
+    cells = _Cells(engine, executor, grid.size, Verdict.of(Reach.ON_CIRCLE, system.step_map.is_linear))
     cells.fill(plan, progress or (lambda done, total: None))
-    fields = {"radius": cells.radius, "margin": cells.margin, "verdict": cells.verdict}
-    return on_grid(grid, fields, attributes("map", system, grid.description()))
+    return {"radius": cells.radius, "margin": cells.margin, "verdict": cells.verdict}
 
 
 class _Cells:

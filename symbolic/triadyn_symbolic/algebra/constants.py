@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
-from math import prod
+from math import copysign, prod, ulp
 from operator import methodcaller
 from typing import Any
 
 import flint
+import mpmath
 import sympy as sp
 
 from triadyn_symbolic import limits
@@ -113,3 +114,13 @@ def accurate(constant: sp.Expr, bits: int) -> flint.arb:
         if enclosure.rel_accuracy_bits() >= bits:
             return enclosure
         working *= 2
+
+
+def as_float(number: flint.arb) -> float:
+    """The nearest float, except that a number too small for floats keeps its sign."""
+    return float(number) or (0.0 if number.is_zero() else copysign(ulp(0.0), 1 if number > 0 else -1))
+
+
+def as_mpf(number: flint.arb) -> mpmath.mpf:
+    mantissa, exponent = number.mid().man_exp()
+    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))

@@ -65,12 +65,19 @@ class _Recorder:
         self.seen: dict[sp.Expr, _Place] = {symbol: ("input", index) for index, symbol in enumerate(inputs)}
         self.constants: list[sp.Expr] = []
         self.operations: dict[tuple[str, tuple[_Place, ...]], _Place] = {}
+        self.depths: dict[_Place, int] = {}
 
     def emit(self, name: str, *arguments: _Place) -> _Place:
-        return self.operations.setdefault((name, arguments), ("operation", len(self.operations)))
+        place = self.operations.setdefault((name, arguments), ("operation", len(self.operations)))
+        self.depths[place] = (name != "negate") + max(self.ready(argument)[0] for argument in arguments)
+        return place
+
+    def ready(self, place: _Place) -> tuple[int, _Place]:
+        """Sorts operands by how long a processor must wait for them."""
+        return self.depths.get(place, 0), place
 
     def fold(self, name: str, parts: Iterable[sp.Expr]) -> _Place:
-        return reduce(lambda left, right: self.emit(name, left, right), sorted(map(self.visit, parts)))
+        return reduce(lambda left, right: self.emit(name, left, right), sorted(map(self.visit, parts), key=self.ready))
 
     def visit(self, expression: sp.Expr) -> _Place:
         if expression not in self.seen:
@@ -101,13 +108,14 @@ class _Recorder:
             negative = term.is_Mul and term.args[0] == -1
             factors = sp.Mul.make_args(-term if negative else term)
             if len(factors) > 1 and term.free_symbols and not any(map(_is_reciprocal, factors)):
-                *early, last = sorted(factors, key=self.visit)
+                *early, last = sorted(factors, key=lambda factor: self.ready(self.visit(factor)))
                 signed.append((True, self.visit(last), self.visit(sp.Mul(*early, evaluate=False)), negative))
             else:
                 place = self.visit(-term if negative else term)
                 signed.append((False, place, place, negative))
         total: _Place | None = None
-        for fused, last, early, negative in sorted(signed, key=lambda item: (item[0], not item[0] and item[3], item[1])):
+        signed.sort(key=lambda item: (item[0], not item[0] and item[3], self.ready(item[1])))
+        for fused, last, early, negative in signed:
             if fused:
                 early = self.emit("negate", early) if negative else early
                 total = self.emit("muladd", early, last, total) if total else self.emit("multiply", early, last)

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from math import copysign, ulp
 from typing import Any
 
-import flint
 import mpmath
 import sympy as sp
 
 from triadyn_symbolic import limits
-from triadyn_symbolic.algebra.constants import sign
+from triadyn_symbolic.algebra.constants import as_float, as_mpf, sign
 from triadyn_symbolic.algebra.roots import Reach, Spectrum, largest_block_on_circle
 from triadyn_symbolic.algebra.solving import is_finite
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium, jacobian_at
@@ -115,8 +113,8 @@ def stability(system: System, values: Values | None = None, *, digits: int | Non
         roots = [complex(root) for root, times in spectrum.roots(64) for _ in range(times)]
     return Stability(
         verdict,
-        _as_mpf(radius) if digits else as_float(radius),
-        _as_mpf(margin) if digits else as_float(margin),
+        as_mpf(radius) if digits else as_float(radius),
+        as_mpf(margin) if digits else as_float(margin),
         growth,
         neutral,
         tuple(sorted(roots, key=lambda root: (-abs(root), -root.imag))),
@@ -130,16 +128,6 @@ def stability(system: System, values: Values | None = None, *, digits: int | Non
 def spectrum_of(local: Linearisation, neutral: int) -> Spectrum:
     """The roots that decide the verdict, once every parameter has its value."""
     return Spectrum(_constants(local.characteristic.without_ones(neutral)))
-
-
-def as_float(number: flint.arb) -> float:
-    """The nearest float, except that a number too small for floats keeps its sign."""
-    return float(number) or (0.0 if number.is_zero() else copysign(ulp(0.0), 1 if number > 0 else -1))
-
-
-def _as_mpf(number: flint.arb) -> mpmath.mpf:
-    mantissa, exponent = number.mid().man_exp()
-    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
 
 
 def _constants(characteristic: Characteristic) -> list[sp.Expr]:

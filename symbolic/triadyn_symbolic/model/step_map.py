@@ -78,6 +78,36 @@ class StepMap:
         return record([*self.state, *self.parameters], self.outputs, self.assignments)
 
     @cached_property
+    def positions(self) -> list[int]:
+        """The places in the state of the variables and their earlier values."""
+        return [index for index, slot in enumerate(self.slots) if slot.symbol == slot.variable or slot.lag]
+
+    @cached_property
+    def _tangent(self) -> tuple[list[sp.Symbol], list[tuple[sp.Symbol, sp.Expr]]]:
+        """A tangent vector's symbols, and assignments that end with its entries after one step."""
+        size = len(self.state)
+        symbols = [sp.Symbol(f"_tangent{index:04}") for index in range(size + len(self.slopes))]
+        changes = [sp.Add(*(slope * symbols[source] for source, slope in row.items())) for row in self.slopes]
+        return symbols[:size], [*self.assignments, *zip(symbols[size:], changes)]
+
+    @cached_property
+    def tangent_tape(self) -> Tape:
+        """Like `tape`, with a tangent vector after the state."""
+        tangent, assignments = self._tangent
+        carried = [symbol for symbol, _ in assignments[-len(tangent) :]]
+        return record([*self.state, *tangent, *self.parameters], [*self.outputs, *carried], assignments)
+
+    @cached_property
+    def lyapunov_tape(self) -> Tape:
+        """Like `tangent_tape`, but the vector is kept at length 1, and then comes the sum of its logarithmic growth."""
+        (tangent, assignments), growth, length = self._tangent, sp.Symbol("_growth"), sp.Symbol("_length")
+        carried = [symbol for symbol, _ in assignments[-len(tangent) :]]
+        measured = (length, sp.sqrt(sp.Add(*(entry**2 for entry in carried))))
+        shrink = 1 / sp.Max(length, sp.Rational(1, 10**150))
+        outputs = [*self.outputs, *(entry * shrink for entry in carried), growth + sp.log(length)]
+        return record([*self.state, *tangent, growth, *self.parameters], outputs, [*assignments, measured])
+
+    @cached_property
     def rest_tape(self) -> Tape:
         """From the variables and the parameters to the state at rest."""
         return record([*self.variables, *self.parameters], self.rest)

@@ -118,14 +118,18 @@ class System(ABC):
         return binding
 
 
+def check_system(system: object) -> None:
+    if not isinstance(system, System):
+        raise InputError(
+            f"Expected Dynamics or a Recurrence, not {type(system).__name__}. "
+            "For a game, write Dynamics(game, HeavyBall(), order=…)."
+        )
+
+
 def once_per_system(derive: Callable[[System], T]) -> Callable[[System], T]:
     @wraps(derive)
     def remembered(system: System) -> T:
-        if not isinstance(system, System):
-            raise InputError(
-                f"Expected Dynamics or a Recurrence, not {type(system).__name__}. "
-                "For a game, write Dynamics(game, HeavyBall(), order=…)."
-            )
+        check_system(system)
         if derive.__name__ not in system.derived:
             system.derived[derive.__name__] = derive(system)
         result: T = system.derived[derive.__name__]

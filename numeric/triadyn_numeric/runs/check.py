@@ -1,0 +1,148 @@
+"""Checks a map against rates measured by running the updates. The derived matrix plays no part."""
+
+import random
+from dataclasses import dataclass
+
+import flint
+import numpy as np
+import sympy as sp
+import xarray as xr
+
+from triadyn_numeric.datasets import exact_values, kind_of
+from triadyn_numeric.grid import Indices
+from triadyn_numeric.lanes.engine import Progress
+from triadyn_symbolic.algebra.constants import Balls, ball, precision
+from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
+from triadyn_symbolic.analysis.neutral import neutral_roots
+from triadyn_symbolic.analysis.stability import Verdict
+from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.model.system import System
+from triadyn_symbolic.typed.building import substitute
+
+TOLERANCE = 1e-6
+_STEPS = 12
+_BITS = 512
+_OFFSET_BITS = 200
+"""Runs stay 2⁻²⁰⁰ from the equilibrium, so that nonlinear terms and rounding are both far below the tolerance."""
+_SMALLEST_MEASURABLE_MARGIN = 1e-30
+
+
+@dataclass(frozen=True)
+class CheckedCell:
+    values: dict[str, sp.Expr]
+    verdict: Verdict
+    radius: float
+    margin: float
+    measured_radius: float
+    measured_margin: float
+
+    @property
+    def error(self) -> float:
+        """Relative to the radius where that is above 1."""
+        error = abs(self.radius - self.measured_radius) / max(1, self.measured_radius)
+        return error if error >= 0 else np.inf
+
+    @property
+    def agrees(self) -> bool:
+        if self.verdict in (Verdict.MARGINAL, Verdict.INCONCLUSIVE):
+            return self.error <= TOLERANCE and abs(self.measured_margin) <= TOLERANCE
+        has_its_sign = self.margin > 0 if self.verdict is Verdict.STABLE else self.margin < 0
+        is_close = abs(self.margin - self.measured_margin) <= max(0.01 * abs(self.margin), _SMALLEST_MEASURABLE_MARGIN)
+        return self.error <= TOLERANCE and has_its_sign and is_close
+
+    def __str__(self) -> str:
+        place = ", ".join(f"{name}={value}" for name, value in self.values.items())
+        return f"{place}: {self.verdict} with margin {self.margin:.6g}, but measured {self.measured_margin:.6g}"
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    cells: tuple[CheckedCell, ...]
+
+    @property
+    def max_error(self) -> float:
+        return max(cell.error for cell in self.cells)
+
+    @property
+    def disagreements(self) -> tuple[CheckedCell, ...]:
+        return tuple(cell for cell in self.cells if not cell.agrees)
+
+    @property
+    def holds(self) -> bool:
+        return not self.disagreements
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+    def __repr__(self) -> str:
+        wrong = self.disagreements
+        finding = f"disagrees in {len(wrong)} of" if wrong else "agrees in all"
+        lines = [f"Simulation {finding} {len(self.cells)} sampled cells; the worst error in the radius is {self.max_error:.1e}."]
+        return "\n".join([*lines, *(f"  {cell}" for cell in wrong[:10])])
+
+
+def check(system: System, result: xr.Dataset, *, samples: int = 100, seed: int = 0, progress: Progress | None = None) -> Check:
+    """Measure the rate in `samples` cells of a radius map, shared evenly among its verdicts.
+
+    In each cell the full nonlinear updates run from random starts near the equilibrium, in high precision, and
+    the rate comes from a linear fit to the iterates.
+    """
+    if kind_of(result) != "map":
+        raise InputError("check needs the result of radius_map.")
+    if not isinstance(samples, int) or samples < 1:
+        raise InputError(f"samples must be a whole number of at least 1, not {samples}.")
+    verdicts = result["verdict"]
+    chosen = _sample(verdicts.values.ravel(), samples, np.random.default_rng(seed))
+    places = [dict(zip(map(str, verdicts.dims), map(int, np.unravel_index(cell, verdicts.shape)))) for cell in chosen]
+    cells = []
+    for place, values in zip(places, exact_values(result, places)):
+        verdict, radius, margin = (result[name].variable.isel(place).item() for name in ("verdict", "radius", "margin"))
+        measured = measured_radius_and_margin(system, values, random.Random(seed))
+        cells.append(CheckedCell(values, Verdict(verdict), radius, margin, *measured))
+        if progress:
+            progress(len(cells), len(places))
+    return Check(tuple(cells))
+
+
+def _sample(verdicts: Indices, samples: int, generator: np.random.Generator) -> list[int]:
+    counts = {verdict: int(np.count_nonzero(verdicts == verdict)) for verdict in Verdict if verdict is not Verdict.UNDEFINED}
+    if not any(counts.values()):
+        raise InputError("The dynamics are undefined in every cell of this map, so there is nothing to check.")
+    chosen: list[int] = []
+    for done, verdict in enumerate(sorted(counts, key=counts.__getitem__)):
+        share = min(counts[verdict], (samples - len(chosen)) // (len(counts) - done))
+        chosen += generator.choice(np.flatnonzero(verdicts == verdict), share, replace=False).tolist()
+    return sorted(chosen)
+
+
+def measured_radius_and_margin(system: System, values: dict[str, sp.Expr], generator: random.Random) -> tuple[float, float]:
+    point, step_map = chosen_equilibrium(system), system.step_map
+    binding = system.bind(values)
+    exact = [substitute(value, binding) for value in (*point.values(), *step_map.parameters)]
+    # A parameter without a value does not affect the rate, or the map would have asked for it.
+    exact = [value.xreplace(dict.fromkeys(value.free_symbols, sp.S.One)) for value in exact]
+    with precision(_BITS):
+        inputs = [ball(value).mid() for value in exact]
+        step, parameters = step_map.tape.bind(Balls()), inputs[len(point) :]
+        rest = [value.mid() for value in step_map.rest_tape.bind(Balls())(inputs)]
+        small = flint.arb(2) ** -_OFFSET_BITS
+        before, after = [], []
+        for _ in range(len(rest) + 1):
+            offset = [flint.arb(generator.gauss(0, 1)) for _ in rest]
+            for _ in range(_STEPS):
+                moved = step([*(centre + small * part for centre, part in zip(rest, offset)), *parameters])
+                before.append(offset)
+                after.append([((new - centre) / small).mid() for new, centre in zip(moved, rest)])
+                size = max(abs(part) for part in after[-1])
+                if not size > small:
+                    break
+                offset = [(part / size).mid() for part in after[-1]]
+        inputs_seen, outputs_seen = flint.arb_mat(before), flint.arb_mat(after)
+        if not all(entry.is_finite() for entry in outputs_seen.entries()):
+            return np.nan, np.nan
+        turned = inputs_seen.transpose()
+        fit = (turned * inputs_seen).solve(turned * outputs_seen, algorithm="approx")
+        rates = sorted((rate.mid() for rate in flint.acb_mat(fit).eig(algorithm="approx")), key=lambda r: abs(r - 1).mid())
+        resting = sum(abs(rate - 1) < TOLERANCE for rate in rates[: neutral_roots(system)])
+        radius = max((abs(rate).mid() for rate in rates[resting:]), default=flint.arb(0))
+        return float(radius), float(1 - radius)

@@ -1,0 +1,120 @@
+"""Reads what a simulation or a sweep is to run: parameters, starts, steps and target."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from triadyn_numeric.grid import Grid, Indices
+from triadyn_numeric.lanes.arrays import ArrayLanes
+from triadyn_numeric.lanes.base import Floats
+from triadyn_symbolic.algebra.constants import approximate
+from triadyn_symbolic.algebra.tape import Tape, record
+from triadyn_symbolic.errors import InputError, UndefinedError, shorten, unknown
+from triadyn_symbolic.model.system import Binding, System, Values, check_system
+from triadyn_symbolic.typed.building import checked, substitute
+from triadyn_symbolic.typed.names import canonical_keys, fresh
+from triadyn_symbolic.typed.reader import read_number
+
+Start = Sequence[Any] | Mapping[str, Any]
+MOST_STEPS = 10**13
+
+
+def whole(value: object, what: str, least: int = 0, most: int = MOST_STEPS) -> int:
+    """Accepts 1e5 too."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or float(value) % 1:
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {shorten(value)}.")
+    return int(float(value))
+
+
+def by_variable(system: System, given: Start, what: str) -> dict[str, Any]:
+    """One entry for each variable, from a list in the variables' order or from a dictionary."""
+    names = system.variables
+    if isinstance(given, Mapping):
+        entries = canonical_keys(given, what)
+        for name in entries.keys() - set(names):
+            raise unknown(f"variable in the {what}:", name, names)
+        if missing := [name for name in names if name not in entries]:
+            raise InputError(f"The {what} has no value for {', '.join(missing)}. Give one for each variable.")
+        return {name: entries[name] for name in names}
+    listed = list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) else [given]
+    if len(listed) != len(names):
+        raise InputError(f"The {what} has {len(listed)} values, but needs {len(names)}: one each for {', '.join(names)}.")
+    return dict(zip(names, listed))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A grid whose axes are the parameters' and then the starts', the latter named `start_<variable>`."""
+
+    grid: Grid
+    parameters: Grid
+    start: Grid
+    inputs: tuple[sp.Expr, ...]
+    """The start and the step map's parameters, in terms of the axes."""
+    target: tuple[sp.Expr, ...]
+    setup: Tape
+    """From the axes to the state at rest and the parameters."""
+
+    @staticmethod
+    def of(system: System, values: Values | None, start: Start, target: Start | None) -> "Runs":
+        check_system(system)
+        step_map = system.step_map
+        parameters, starts = Grid.of(values or {}), Grid.of(by_variable(system, start, "start"))
+        binding = system.bind(parameters.fixed, free=parameters.axes, needed=step_map.parameters)
+        _refuse_undefined(system, binding)
+        names = {v: fresh(f"start_{v}", [*system.parameters, *system.variables]) for v in starts.axes}
+        grid = Grid(parameters.axes | {names[v]: axis for v, axis in starts.axes.items()}, {})
+        first = [
+            sp.Symbol(names[v]) if v in names else read_number(starts.fixed[v], f"The start of {v}")
+            for v in system.variables
+        ]
+        inputs = (*first, *(binding.get(symbol, symbol) for symbol in step_map.parameters))
+        if any(not value.free_symbols and not np.isfinite(approximate(value)) for value in inputs):
+            raise InputError("A start or a parameter is beyond 1e308 or not real, so it cannot be simulated. Change it.")
+        given = dict(zip((*step_map.variables, *step_map.parameters), inputs))
+        outputs = [*(substitute(value, given) for value in step_map.rest), *inputs[len(first) :]]
+        goal = by_variable(system, [0] * len(first) if target is None else target, "target")
+        centre = tuple(read_number(value, f"The target of {name}") for name, value in goal.items())
+        return Runs(grid, parameters, starts, inputs, centre, record(list(map(sp.Symbol, grid.axes)), outputs))
+
+    def table(self, cells: Indices) -> Floats:
+        """A column for each of `cells`, as the kernel wants it."""
+        axes = [axis.floats[index] for axis, index in zip(self.grid.axes.values(), self.grid.indices(cells))]
+        return evaluate(self.setup, axes, len(cells))
+
+    def distance(self, points: Floats) -> Floats:
+        """From the target, for a column of variables each; infinite where a variable is not finite."""
+        offsets = points - np.array([approximate(value) for value in self.target])[:, None]
+        with np.errstate(all="ignore"):
+            distance = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
+            extreme = np.flatnonzero(~((distance > 1e-150) & (distance < 1e150)))
+            distance[extreme] = np.hypot.reduce(offsets[:, extreme], axis=0, initial=0)
+        return np.where(np.isnan(distance), np.inf, distance)
+
+    def settings(self) -> dict[str, Any]:
+        start = self.start.description()
+        return {"start": start, "target": list(map(str, self.target))}
+
+
+def evaluate(tape: Tape, inputs: Sequence[Any], columns: int) -> Floats:
+    """A row for each of the tape's outputs."""
+    table = np.empty((len(tape.outputs), columns))
+    with np.errstate(all="ignore"):
+        for row, value in zip(table, tape.bind(ArrayLanes(1))(inputs)):
+            row[:] = value
+    return table
+
+
+def _refuse_undefined(system: System, binding: Binding) -> None:
+    for expression in system.step_map.expressions:
+        if expression.atoms(sp.Pow, sp.log):
+            try:
+                checked(substitute(expression, binding))
+            except InputError:
+                raise UndefinedError(
+                    "At these values the updates divide by zero or are not real. Choose other values."
+                ) from None
