@@ -62,3 +62,7 @@ def exact_values(result: xr.Dataset, cells: list[dict[str, int]]) -> list[dict[s
             matches = matches or np.flatnonzero(axis.floats == coordinate[place]).tolist()
             point[name] = axis[matches[0]] if matches else read(float(coordinate[place]))
     return points
+
+
+def settings_of(result: xr.Dataset) -> dict[str, Any]:
+    return dict(json.loads(result.attrs["settings"]))

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from triadyn_symbolic.errors import InputError
 
+DATA_SUFFIXES = (".csv", ".nc")
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

@@ -1,0 +1,1 @@
+"""Figures, documents and the audit of the papers."""

@@ -8,12 +8,13 @@ from triadyn_numeric.lanes.base import Lanes, Value
 
 # Each constant is split into parts whose multiples by small integers are exact.
 _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
+_ROUNDER = 1.5 * 2.0**52  # Adding this rounds to a whole number.
 _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 
 
 class ElementaryLanes(Lanes):
-    def power_of_two(self, exponent: Value) -> Value:
-        """2 to a whole power from −1022 to 1023."""
+    def power_of_two(self, exponent: Value, offset: int = 0) -> Value:
+        """2 to the power `exponent + offset`, which is whole and at most 1023. The lowest, −1023, gives zero."""
         raise NotImplementedError
 
     def exponent_of(self, value: Value) -> Value:
@@ -24,22 +25,28 @@ class ElementaryLanes(Lanes):
         return self.where(x > 0, 1.0, self.where(x < 0, -1.0, x))
 
     def _series(self, x: Value, coefficients: Sequence[float]) -> Value:
-        return reduce(lambda total, coefficient: self.muladd(total, x, coefficient), reversed(coefficients))
+        """Horner's rule on the even and the odd powers, which halves the wait for the result."""
+        square = x * x
+        even, odd = (
+            reduce(lambda total, coefficient: self.muladd(total, square, coefficient), reversed(part))
+            for part in (coefficients[::2], coefficients[1::2])
+        )
+        return self.muladd(odd, x, even)
 
     def _reduced(self, x: Value, period: Sequence[float]) -> tuple[Value, Value]:
-        turns = self.floor(self.muladd(x, 1 / sum(period), 0.5))
+        turns = self.muladd(x, 1 / sum(period), _ROUNDER) - _ROUNDER
         return turns, reduce(lambda rest, part: self.muladd(turns, -part, rest), period, x)
 
     def _exponential(self, x: Value) -> tuple[Value, Value]:
         """n and q with eˣ = 2ⁿ(1 + q)."""
         doublings, rest = self._reduced(x, _LN2)
-        return doublings, rest * self._series(rest, [1 / factorial(k) for k in range(1, 14)])
+        return doublings, rest * self._series(rest, [1 / factorial(k) for k in range(1, 13)])
 
     def exp(self, x: Value) -> Value:
         # The bounds come first so that a NaN passes through.
-        doublings, excess = self._exponential(self.minimum(710.0, self.maximum(-708.0, x)))
-        half = self.power_of_two(doublings - 1)
-        return self.where(x < -707.0, 0.0, self.muladd(excess, half, half) * 2)
+        doublings, excess = self._exponential(self.minimum(710.0, self.maximum(-708.4, x)))
+        half = self.power_of_two(doublings, -1)
+        return self.muladd(excess, half, half) * 2
 
     def _expm1(self, x: Value) -> Value:
         """eˣ − 1, for x from 0 to 700."""

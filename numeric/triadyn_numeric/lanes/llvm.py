@@ -97,8 +97,8 @@ class VectorLanes(ElementaryLanes):
     def product_error(self, a: Value, b: Value, product: Value) -> Value:
         return self._intrinsic("fma")(a, b, -product)
 
-    def power_of_two(self, exponent: Value) -> Value:
-        biased = self.emit(f"bitcast {self._typed(exponent + (2.0**52 + 1023))} to {self.whole}")
+    def power_of_two(self, exponent: Value, offset: int = 0) -> Value:
+        biased = self.emit(f"bitcast {self._typed(exponent + (2.0**52 + 1023 + offset))} to {self.whole}")
         return self.value(f"bitcast {self.whole} {self.emit(f'shl {self.whole} {biased}, splat (i64 52)')} to {self.real}")
 
     def exponent_of(self, value: Value) -> Value:

@@ -65,10 +65,12 @@ class _Recorder:
         self.seen: dict[sp.Expr, _Place] = {symbol: ("input", index) for index, symbol in enumerate(inputs)}
         self.constants: list[sp.Expr] = []
         self.operations: dict[tuple[str, tuple[_Place, ...]], _Place] = {}
+        self.definitions: dict[_Place, tuple[str, tuple[_Place, ...]]] = {}
         self.depths: dict[_Place, int] = {}
 
     def emit(self, name: str, *arguments: _Place) -> _Place:
         place = self.operations.setdefault((name, arguments), ("operation", len(self.operations)))
+        self.definitions[place] = name, arguments
         self.depths[place] = (name != "negate") + max(self.ready(argument)[0] for argument in arguments)
         return place
 
@@ -117,7 +119,7 @@ class _Recorder:
         signed.sort(key=lambda item: (item[0], not item[0] and item[3], self.ready(item[1])))
         for fused, last, early, negative in signed:
             if fused:
-                early = self.emit("negate", early) if negative else early
+                early, last = self.hurried(self.emit("negate", early) if negative else early, last)
                 total = self.emit("muladd", early, last, total) if total else self.emit("multiply", early, last)
             elif total:
                 total = self.emit("subtract" if negative else "add", total, last)
@@ -126,10 +128,24 @@ class _Recorder:
         assert total is not None
         return total
 
+    def hurried(self, early: _Place, last: _Place) -> tuple[_Place, _Place]:
+        """η·(a·b) as (η·a)·b if b arrives later than a. Ties stay, so that symmetric players round alike."""
+        name, arguments = self.definitions.get(last, ("", ()))
+        if name == "negate":
+            return self.hurried(self.emit("negate", early), arguments[0])
+        if name == "multiply" and max(self.ready(early)[0], self.ready(arguments[0])[0]) < self.ready(arguments[1])[0]:
+            return self.emit("multiply", early, arguments[0]), arguments[1]
+        return early, last
+
     def product(self, expression: sp.Expr) -> _Place:
         factors = sp.Mul.make_args(expression)
         if factors[0] == -1:
             return self.emit("negate", self.visit(-expression))
+        for factor in factors:
+            # eᵘ/(1 + eᵘ), the slope of a logistic loss, would be ∞/∞ where it is simply 1.
+            for growing in factor.base.atoms(sp.exp) if _is_reciprocal(factor) and factor.base.is_Add else ():
+                if growing in factors and factor.exp == -1 and (rest := factor.base - growing).is_number:
+                    return self.visit(expression / growing / factor / (1 + rest / growing))
         above = [factor for factor in factors if not _is_reciprocal(factor)] or [sp.S.One]
         below = [sp.Pow(factor.base, -factor.exp) for factor in factors if _is_reciprocal(factor)]
         numerator = self.fold("multiply", above)

@@ -1,0 +1,124 @@
+"""Maps, paths and sweeps as CSV and netCDF files."""
+
+import json
+from math import prod
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import mpmath
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from triadyn_numeric.datasets import FORMAT_VERSION, kind_of, settings_of
+from triadyn_numeric.files import DATA_SUFFIXES, check_output, replacing
+from triadyn_numeric.runs.outcome import Outcome
+from triadyn_symbolic.analysis.stability import Verdict
+from triadyn_symbolic.errors import InputError, LimitError, shorten
+
+_ABOUT = "_about"
+"""The last column of a CSV. Its first row holds the attributes as percent-encoded JSON, so any CSV reader copes."""
+_WORDS = {"verdict": [str(verdict) for verdict in Verdict], "outcome": [str(outcome) for outcome in Outcome]}
+_ROWS_AT_ONCE = 1 << 18
+_MOST_NETCDF_CELLS = 2**31 // 8
+
+
+def save(result: xr.Dataset, path: str | PathLike[str]) -> None:
+    """Write a map, a path or a sweep as .csv or .nc. The file is replaced only once the new one is whole."""
+    path = Path(path)
+    kind_of(result)
+    check_output(path, DATA_SUFFIXES)
+    result = result.assign({name: _as_text(field, result) for name, field in result.items() if field.dtype == object})
+    with replacing(path) as temporary:
+        if path.suffix.lower() == ".csv":
+            _write_csv(result, temporary)
+        elif max(field.size for field in result.values()) >= _MOST_NETCDF_CELLS:
+            raise LimitError(f"A netCDF file holds under {_MOST_NETCDF_CELLS:,} cells. Save slices of the result.")
+        else:
+            result.assign_coords({n: c.astype(float) for n, c in result.coords.items()}).to_netcdf(temporary, engine="scipy")
+
+
+def load(path: str | PathLike[str]) -> xr.Dataset:
+    """A result that `save` or the command line wrote, as it was."""
+    path = Path(path)
+    if path.suffix.lower() not in DATA_SUFFIXES or not path.is_file():
+        raise InputError(f"'{path}' is not a .csv or .nc file that exists. Check the name.")
+    try:
+        result = _read_csv(path) if path.suffix.lower() == ".csv" else xr.load_dataset(path, engine="scipy")
+        _check_version(result.attrs)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, IndexError) as error:
+        raise InputError(
+            f"'{path}' is not a result that triadyn saved, or it has been altered ({shorten(error, 80)}). Make it again."
+        ) from None
+    result.attrs["format_version"] = int(result.attrs["format_version"])
+    if result.attrs["kind"] == "path":
+        result = result.assign_coords(step=result["step"].astype(np.int64))
+        if digits := settings_of(result)["digits"]:
+            parse = np.frompyfunc(lambda word: _from_text(str(word), digits), 1, 1)
+            result = result.assign({n: (f.dims, parse(f.values)) for n, f in result.items() if n != "distance"})
+    return result
+
+
+def _check_version(attrs: dict[Any, Any]) -> None:
+    if attrs["format_version"] > FORMAT_VERSION:
+        raise InputError(f"This file has format version {attrs['format_version']}, from a later triadyn. Upgrade to open it.")
+
+
+def _as_text(field: xr.DataArray, result: xr.Dataset) -> xr.DataArray:
+    digits = settings_of(result)["digits"] + 4  # Enough to come back to the same bits.
+    return field.copy(data=np.frompyfunc(lambda value: mpmath.nstr(value, digits), 1, 1)(field.values))
+
+
+def _from_text(word: str, digits: int) -> mpmath.mpf:
+    return mpmath.mp.make_mpf(mpmath.libmp.from_str(word, mpmath.libmp.dps_to_prec(digits), "n"))
+
+
+def _write_csv(result: xr.Dataset, path: Path) -> None:
+    """One row for each cell. A field with fewer dimensions than another is repeated."""
+    widest = max(result.values(), key=lambda field: field.ndim)
+    columns = [*widest.dims, *(name for name in result.coords if name not in widest.dims), *result]
+    about = {
+        "attrs": result.attrs,
+        "sizes": dict(widest.sizes),
+        "coords": {name: coordinate.dims for name, coordinate in result.coords.items()},
+        "fields": {name: field.dims for name, field in result.items()},
+    }
+    spread = {name: np.atleast_1d(result.variables[name].set_dims(dict(widest.sizes)).values) for name in columns}
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for first in range(0, widest.size, _ROWS_AT_ONCE):
+            frame = pd.DataFrame({name: values.flat[first : first + _ROWS_AT_ONCE] for name, values in spread.items()})
+            for name in _WORDS.keys() & about["fields"]:
+                frame[name] = pd.Categorical.from_codes(frame[name], _WORDS[name])
+            frame[_ABOUT] = ""
+            if first == 0:
+                frame.loc[0, _ABOUT] = quote(json.dumps(about, separators=(",", ":")), safe="{}[]:()*/")
+            frame.to_csv(file, index=False, header=first == 0, lineterminator="\n")
+
+
+def _read_csv(path: Path) -> xr.Dataset:
+    frame = pd.read_csv(path, dtype=str, encoding="utf-8-sig").dropna(how="all")
+    about = json.loads(unquote(frame[_ABOUT].dropna().iloc[0]))
+    _check_version(about["attrs"])
+    sizes = about["sizes"]
+    if len(frame) != prod(sizes.values()):
+        raise InputError(f"'{path}' has {len(frame):,} rows, but was saved with {prod(sizes.values()):,}. Make it again.")
+    is_precise = json.loads(about["attrs"]["settings"]).get("digits")
+
+    def column(name: str, dimensions: list[str]) -> tuple[list[str], Any]:
+        if name in _WORDS.keys() & about["fields"]:
+            values = frame[name].map(_WORDS[name].index).to_numpy(np.int8)
+        else:
+            is_text = is_precise and name in about["fields"] and name != "distance"
+            values = frame[name].to_numpy(object).astype(object if is_text else float)
+        full = values.reshape(tuple(sizes.values()))
+        kept = full[tuple(slice(None) if dimension in dimensions else slice(1) for dimension in sizes)]
+        if kept.size < full.size and not np.array_equal(np.broadcast_to(kept, full.shape), full, equal_nan=True):
+            raise InputError(f"The rows of '{path}' are no longer in the order they were saved in. Make it again.")
+        return dimensions, kept.reshape([sizes[dimension] for dimension in dimensions])
+
+    fields, coordinates = ({name: column(name, dims) for name, dims in about[key].items()} for key in ("fields", "coords"))
+    return xr.Dataset(fields, coordinates, about["attrs"])

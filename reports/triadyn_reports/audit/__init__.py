@@ -1,0 +1,1 @@
+"""The three-player paper, reproduced and checked claim by claim."""

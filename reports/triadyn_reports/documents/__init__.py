@@ -1,0 +1,1 @@
+"""Documents that are built once and written as text, Markdown, LaTeX or HTML."""

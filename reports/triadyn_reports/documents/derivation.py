@@ -1,0 +1,152 @@
+"""From the losses to the characteristic polynomial, step by step."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import sympy as sp
+
+from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
+from triadyn_reports.documents.document import Document
+from triadyn_symbolic.algebra.ring import unspread
+from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
+from triadyn_symbolic.analysis.linearisation import Characteristic, Linearisation
+from triadyn_symbolic.analysis.neutral import neutral_roots
+from triadyn_symbolic.analysis.polynomial import linearised, root_symbol, structured_form
+from triadyn_symbolic.model.dynamics import Dynamics, method_name
+from triadyn_symbolic.model.step_map import Slot
+from triadyn_symbolic.model.system import Binding, System, Values
+from triadyn_symbolic.typed.building import substitute
+from triadyn_symbolic.typed.names import fresh
+from triadyn_symbolic.typed.notation import at_time, text
+
+_MOST_PRINTED_TERMS = 1500
+_WIDEST_MATRIX = 190
+
+
+def derive(system: System, values: Values | None = None) -> Document:
+    """The derivation, ready for a paper: `print` it, `.save("eq.tex")` it, or show it in Jupyter.
+
+    `values` replaces some parameters by numbers or by other names.
+    """
+    local, binding = linearised(system, values), system.bind(values)
+    blocks = [
+        *(_game(system, binding) if isinstance(system, Dynamics) else ()),
+        Heading("Update equations"),
+        *_settings(binding),
+        Equations(update_equations(system, binding)),
+        *_matrix(system, local, binding),
+        *_polynomial(system, local.characteristic),
+    ]
+    return Document("Training dynamics", blocks)
+
+
+def letter(system: System, preferred: str) -> str:
+    """A name for one of the document's own quantities, which no variable or parameter has, with or without subscripts."""
+    stems = {name.split("_")[0].rstrip("0123456789") for name in (*system.parameters, *system.variables)}
+    return next((name for name in (preferred, preferred.swapcase()) if name not in stems), fresh(preferred * 2, stems))
+
+
+def _settings(binding: Binding) -> Iterator[Block]:
+    if binding:
+        yield Paragraph(["Here ", *listed([sp.Eq(s, v, evaluate=False) for s, v in binding.items()]), "."])
+
+
+def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
+    game, loss, gradient = dynamics.game, letter(dynamics, "L"), letter(dynamics, "g")
+    yield Heading("Losses")
+    negated = " A maximiser's loss is the negative of its payoff." if game.maximizers else ""
+    yield Paragraph(f"Each player minimises its own loss.{negated}")
+    yield Equations([Equation(sp.Symbol(f"{loss}_{p}"), substitute(value, binding)) for p, value in game.losses.items()])
+    yield Heading("Gradients")
+    yield Paragraph("Each is the derivative of a player's loss in one of its own variables.")
+    pairs = zip(game.all_variables, (entry for entries in game.gradients.values() for entry in entries))
+    yield Equations([Equation(sp.Symbol(f"{gradient}_{v}"), substitute(entry, binding)) for v, entry in pairs])
+    stages = [listed(list(map(sp.Symbol, stage)), " and ") for stage in dynamics.stages]
+    order = [part for stage in stages for part in (", then ", *stage)][1:]
+    names = sorted({method_name(type(rule)).replace("-", " ") for rule in dynamics.rules.values()})
+    together = ", together" if len(stages) == 1 and len(game.players) > 1 else ""
+    yield Paragraph([f"The players learn by {' and '.join(names)}. In each round they move in this order: ", *order, f"{together}."])
+
+
+def _timed(slot: Slot, offset: int = 0) -> sp.Symbol:
+    name = f"{slot.memory}_{slot.variable}" if slot.memory and not slot.lag else slot.variable.name
+    return at_time(name, offset - slot.lag)
+
+
+def update_equations(system: System, binding: Binding) -> list[Equation]:
+    """A step that is used once is written where it is used; the others are numbered."""
+    step_map = system.step_map
+    names = {slot.symbol: _timed(slot) for slot in step_map.slots} | binding
+    results = {output: _timed(slot, 1) for slot, output in zip(step_map.slots, step_map.outputs)}
+    uses = Counter(node for _, value in step_map.assignments for node in sp.preorder_traversal(value) if node.is_Symbol)
+    rows, numbered = [], 0
+    for symbol, expression in step_map.assignments:
+        value = expression.xreplace(names)
+        if symbol not in results and uses[symbol] <= 1:
+            is_negative = value.is_Add and all(term.could_extract_minus_sign() for term in value.args)
+            names[symbol] = sp.Mul(-1, -value, evaluate=False) if is_negative else value
+            continue
+        numbered += symbol not in results
+        names[symbol] = results.get(symbol, sp.Symbol(f"{letter(system, 'u')}_{numbered}"))
+        rows.append(Equation(names[symbol], value))
+    copies = ((_timed(slot, 1), output.xreplace(names)) for slot, output in zip(step_map.slots, step_map.outputs))
+    return rows + [Equation(left, right) for left, right in copies if left != right]
+
+
+def matrix_equations(name: str, matrix: sp.Matrix) -> Equations:
+    """The matrix, or its nonzero entries if it is too wide for a page."""
+    matrix = matrix.applyfunc(sp.factor_terms)
+    if sum(2 + max(len(text(entry)) for entry in matrix.col(j)) for j in range(matrix.cols)) <= _WIDEST_MATRIX:
+        return Equations([Equation(sp.Symbol(name), matrix)])
+    entries = sorted(matrix.todok().items())
+    return Equations([Equation(sp.Symbol(f"{name}_{i + 1}_{j + 1}"), entry) for (i, j), entry in entries])
+
+
+def _matrix(system: System, local: Linearisation, binding: Binding) -> Iterator[Block]:
+    point = [sp.Eq(v, substitute(value, binding), evaluate=False) for v, value in chosen_equilibrium(system).items()]
+    name = letter(system, "F")
+    yield Heading("Update matrix")
+    yield Paragraph(
+        [
+            "The state is (",
+            *listed([_timed(slot) for slot in system.step_map.slots]),
+            "). Each round multiplies its offset from the equilibrium ",
+            *listed(point),
+            " by ",
+            sp.Symbol(name),
+            "." if system.step_map.is_linear else ", to first order.",
+        ]
+    )
+    if sum(len(sp.Add.make_args(entry)) for entry in local.matrix if entry != 0) <= _MOST_PRINTED_TERMS:
+        yield matrix_equations(name, local.matrix)
+    else:
+        yield Paragraph("It is too long to print; update_matrix returns it.")
+
+
+def _polynomial(system: System, characteristic: Characteristic) -> Iterator[Block]:
+    root, neutral = root_symbol(system, characteristic), neutral_roots(system)
+    whole, reduced = (sp.Function(letter(system, name))(root) for name in "pq")
+    yield Heading("Characteristic polynomial")
+    if len(characteristic.polynomial) > _MOST_PRINTED_TERMS:
+        yield Paragraph(
+            f"It has {len(characteristic.polynomial):,} terms, too many to print. "
+            "characteristic_polynomial returns it; numbers for some parameters shorten it."
+        )
+        return
+    rest = structured_form(characteristic.without_ones(neutral), root)
+    if neutral:
+        yield Equations([Equation(whole, unspread([(root - 1) ** neutral, reduced])), Equation(reduced, rest)])
+        yield Paragraph(
+            [f"The equilibria form a set of dimension {neutral}, which accounts for the factor ", (root - 1) ** neutral, ". "]
+            + ["Training converges to that set when every root of ", reduced, " lies inside the unit circle."]
+        )
+    else:
+        yield Equations([Equation(whole, rest)])
+        yield Paragraph(["Training converges when every root of ", whole, " lies inside the unit circle."])
+    if not system.step_map.is_linear:
+        yield Paragraph("The updates are nonlinear, so this holds for starts near the equilibrium.")
+    *lower, _ = characteristic.monic
+    names = [sp.Symbol(f"{letter(system, 'c')}_{power}") for power in range(len(lower))]
+    yield Paragraph(["By powers of ", root, ":"])
+    rows = [Equation(name, characteristic.ring.quotient(value)) for name, value in zip(names, lower)]
+    yield Equations([Equation(whole, root ** len(lower) + sum(c * root**k for k, c in enumerate(names))), *rows[::-1]])

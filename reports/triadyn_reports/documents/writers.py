@@ -1,0 +1,165 @@
+"""One writer for each format. Each escapes the text that it is given."""
+
+import base64
+import html
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, Picture, Prose, Table, parts
+from triadyn_reports.documents.mathematics import aligned, aligned_rows, printed_width
+from triadyn_symbolic.typed.names import GREEK
+from triadyn_symbolic.typed.notation import latex, text
+
+_TERMINAL_WIDTH = 110
+_STYLE = """
+body { font: 17px/1.5 Georgia, serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1a1a1a; }
+h1, h2 { font-family: system-ui, sans-serif; line-height: 1.2; } h2 { margin-top: 2rem; }
+math { font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", math; }
+.equations { display: grid; grid-template-columns: auto 1fr; gap: .4em .3em; align-items: baseline;
+  margin: 1em 2em; padding: .3em 0; overflow-x: auto; overflow-y: hidden; }
+.equations > :nth-child(odd) { text-align: right; }
+table { border-collapse: collapse; font-size: 15px; } th, td { text-align: left; vertical-align: top; padding: .35em .7em; }
+tr { border-bottom: 1px solid #ccc; } img { max-width: 100%; } figure { margin: 1.5em 0; } figcaption { font-size: 15px; }
+"""
+_LATEX_CHARACTERS = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{letter: f"$\\{name}$" for name, letter in GREEK.items() if name != "omicron"},
+    **{character: f"${character}$" for character in "<>|"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"–": "--", "−": "$-$", "…": r"\dots{}", "×": r"$\times$", "≈": r"$\approx$", "·": r"$\cdot$"},
+}
+
+
+def _joined(prose: Prose, words: Callable[[str], str], mathematics: Callable[[Any], str]) -> str:
+    return "".join(words(part) if isinstance(part, str) else mathematics(part) for part in parts(prose))
+
+
+def _columns(rows: Sequence[Sequence[str]], pad: Callable[[str, int], str]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  ".join(map(pad, row, widths)) for row in rows]
+
+
+def _text_equation(equation: Equation) -> str:
+    relation = {"<=": "≤", ">=": "≥", "!=": "≠", "~": "≈"}.get(equation.relation, equation.relation)
+    left = f"  {text(equation.left)} {relation} "
+    if getattr(equation.right, "is_Matrix", False) and hasattr(equation.right, "tolist"):
+        rows = [[text(entry) for entry in row] for row in equation.right.tolist()]
+        lines = [f"[ {line} ]" for line in _columns(rows, str.center)]
+        return "\n".join((left if i == (len(lines) - 1) // 2 else " " * len(left)) + line for i, line in enumerate(lines))
+    right = text(equation.right) + (f"    ({equation.note})" if equation.note else "")
+    return textwrap.fill(right, _TERMINAL_WIDTH, initial_indent=left, subsequent_indent=" " * 8, break_long_words=False)
+
+
+def as_text(title: str, blocks: Sequence[Block]) -> str:
+    def write(block: Block) -> str:
+        match block:
+            case Heading():
+                return f"{block.text}\n{'─' * len(block.text)}"
+            case Paragraph():
+                return textwrap.fill(_joined(block.prose, str, text), _TERMINAL_WIDTH, break_long_words=False)
+            case Equations():
+                return "\n".join(map(_text_equation, block.rows))
+            case Table():
+                rows = [[_joined(cell, str, text) for cell in row] for row in (block.header, *block.rows)]
+                return "\n".join(line.rstrip() for line in _columns(rows, str.ljust))
+            case Picture():
+                return f"[{block.name}] {block.caption}"
+
+    return "\n\n".join([f"{title}\n{'═' * len(title)}", *map(write, blocks)])
+
+
+def as_markdown(title: str, blocks: Sequence[Block]) -> str:
+    def escaped(words: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|$#&])", r"\\\1", words)
+
+    def prose(content: Prose) -> str:
+        return _joined(content, escaped, lambda expression: f"${latex(expression).replace('|', chr(92) + 'vert ')}$")
+
+    def write(block: Block) -> str:
+        match block:
+            case Heading():
+                return f"## {escaped(block.text)}"
+            case Paragraph():
+                return prose(block.prose)
+            case Equations():
+                return f"$$\n\\begin{{aligned}}\n{aligned(list(block.rows))}\n\\end{{aligned}}\n$$"
+            case Table():
+                rows = [list(map(prose, block.header)), ["---"] * len(block.header), *(map(prose, r) for r in block.rows)]
+                return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+            case Picture():
+                return f"![{block.name}]({block.name})\n\n{escaped(block.caption)}"
+
+    return "\n\n".join([f"# {escaped(title)}", *map(write, blocks)]) + "\n"
+
+
+def as_latex(title: str, blocks: Sequence[Block]) -> str:
+    def escaped(words: str) -> str:
+        return words.translate(str.maketrans(_LATEX_CHARACTERS))
+
+    def prose(content: Prose) -> str:
+        return _joined(content, escaped, lambda expression: f"${latex(expression)}$")
+
+    def fitted(source: str) -> str:
+        return f"\\begin{{center}}\\fit{{{source}}}\\end{{center}}"
+
+    def write(block: Block) -> str:
+        match block:
+            case Heading():
+                return f"\\subsection*{{{escaped(block.text)}}}"
+            case Paragraph():
+                return prose(block.prose)
+            case Equations():
+                rows = aligned(list(block.rows))
+                if r"\begin" in rows or max(map(printed_width, rows.splitlines())) > 75:
+                    return fitted(f"$\\displaystyle\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$")
+                return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
+            case Table():
+                header, *body = (" & ".join(map(prose, row)) + r" \\" for row in (block.header, *block.rows))
+                columns = "l" * len(block.header)
+                return fitted("\n".join([f"\\begin{{tabular}}{{{columns}}}", header, r"\hline", *body, r"\end{tabular}"]))
+            case Picture():
+                return f"{fitted(f'{chr(92)}includegraphics{{{block.name}}}')}\n{escaped(block.caption)}"
+
+    preamble = (
+        r"\documentclass{article}",
+        r"\usepackage{amsmath,amssymb,graphicx}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\newcommand{\fit}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}",
+        r"\allowdisplaybreaks\setlength{\parindent}{0pt}",
+        r"\begin{document}",
+    )
+    body = [f"\\section*{{{escaped(title)}}}", *map(write, blocks)]
+    return "\n".join([*preamble, "\n\n".join(body).replace("\n\n\\begin{align*}", "\n\\begin{align*}"), r"\end{document}", ""])
+
+
+def as_html(title: str, blocks: Sequence[Block]) -> str:
+    from latex2mathml.converter import convert  # Its symbol table takes a while to load.
+
+    def mathml(source: str) -> str:
+        return re.sub(r' xmlns="[^"]*"', ' displaystyle="true"', convert(source)) if source else ""
+
+    def prose(content: Prose) -> str:
+        return _joined(content, html.escape, lambda expression: mathml(latex(expression)).replace('"true"', '"false"', 1))
+
+    def write(block: Block) -> str:
+        match block:
+            case Heading():
+                return f"<h2>{html.escape(block.text)}</h2>"
+            case Paragraph():
+                return f"<p>{prose(block.prose)}</p>"
+            case Equations():
+                cells = (mathml(side) for equation in block.rows for row in aligned_rows(equation) for side in row)
+                return f'<div class="equations">{"".join(f"<div>{cell}</div>" for cell in cells)}</div>'
+            case Table():
+                header = "".join(f"<th>{prose(cell)}</th>" for cell in block.header)
+                rows = ("".join(f"<td>{prose(cell)}</td>" for cell in row) for row in block.rows)
+                return f"<table>{''.join(f'<tr>{row}</tr>' for row in (header, *rows))}</table>"
+            case Picture():
+                image = f'<img alt="{html.escape(block.name)}" src="data:image/png;base64,{base64.b64encode(block.png).decode()}">'
+                return f"<figure>{image}<figcaption>{html.escape(block.caption)}</figcaption></figure>"
+
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(title)}</title>'
+    body = "\n".join([f"<h1>{html.escape(title)}</h1>", *map(write, blocks)])
+    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n{body}\n</body></html>\n'

@@ -1,0 +1,1 @@
+"""Figures fit for a paper, drawn without pyplot or any global setting."""

@@ -1,0 +1,139 @@
+"""What all figures share: colours, labels, panels and saving."""
+
+import io
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from triadyn_numeric.datasets import study_of
+from triadyn_numeric.files import replacing
+from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.typed.notation import latex, latex_name
+from triadyn_symbolic.typed.reader import read
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, PINK, SKY, YELLOW, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#F0E442", "#D55E00"
+GREY, PALE = "#777777", "#E4E4E4"
+MOST_AXES = 4
+_MOST_CELLS_ACROSS = 1500
+
+
+class NotebookFigure(Figure):
+    """Shows itself in Jupyter even though pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return NotebookFigure(figsize=(width, height), layout="constrained", dpi=150)
+
+
+def png(figure: Figure, dpi: int = 110) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    return buffer.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=200)
+
+
+def label(name: Hashable) -> str:
+    name = str(name)
+    return f"${latex_name(name.removeprefix('start_'))}$ at the start" if name.startswith("start_") else f"${latex_name(name)}$"
+
+
+def number(value: object) -> str:
+    """In mathtext, as a decimal where that is short."""
+    exact = read(value)
+    if exact.is_Rational and (read(f"{float(exact):.6g}") == exact or exact.q > 100):
+        mantissa, _, exponent = f"{float(exact):.6g}".partition("e")
+        return mantissa if not exponent else rf"{mantissa}\times10^{{{int(exponent)}}}".removeprefix(r"1\times")
+    return f"{exact.p}/{exact.q}" if exact.is_Rational else latex(exact)
+
+
+def setting(name: Hashable, value: object) -> str:
+    return f"{label(name)} = ${number(value)}$"
+
+
+def caption(result: xr.Dataset) -> str:
+    """The order of play and the parameters that stay fixed."""
+    study = study_of(result)
+    fixed = {name: value for name, value in study["values"].items() if isinstance(value, str) and ":" not in value}
+    fixed |= {name: coordinate.item() for name, coordinate in result.coords.items() if coordinate.ndim == 0}
+    stages = [", ".join(map(label, stage.split(", "))) for stage in study.get("order", "").split(" > ") if stage]
+    pieces = [f"order {' → '.join(stages)}"] if len(study.get("players", ())) > 1 else []
+    pieces += [setting(name, value) for name, value in fixed.items()]
+    return "\n".join(";  ".join(pieces[first : first + 5]) for first in range(0, len(pieces), 5))
+
+
+def drawable(result: xr.Dataset, field: str) -> xr.Dataset:
+    """With sorted axes, none of them of length 1, and no more cells than there are pixels."""
+    result = result.squeeze([name for name in result[field].dims if result.sizes[name] == 1])
+    dimensions = result[field].dims
+    if len(dimensions) > MOST_AXES:
+        raise InputError(f"A figure can show {MOST_AXES} axes, not {len(dimensions)}. Fix the others first, with .sel(…).")
+    most = _MOST_CELLS_ACROSS if len(dimensions) > 1 else 20 * _MOST_CELLS_ACROSS
+    orders = {name: np.argsort(result[name].values, kind="stable") for name in dimensions}
+    return result.isel({name: order[_spread(len(order), most)] for name, order in orders.items()})
+
+
+def _spread(length: int, count: int) -> list[int]:
+    return sorted(set(np.linspace(0, length - 1, min(length, count)).round().astype(int).tolist()))
+
+
+def is_geometric(values: Any) -> bool:
+    return bool(len(values) > 2 and values[0] > 0 and values[-1] > 20 * values[0] and np.ptp(np.diff(np.log(values))) < 1e-6)
+
+
+def edges(values: Any) -> Any:
+    """Cell borders, half way between the values."""
+    scaled = np.log(values) if is_geometric(values) else values
+    middles = (scaled[1:] + scaled[:-1]) / 2
+    borders = np.concatenate([[2 * scaled[0] - middles[0]], middles, [2 * scaled[-1] - middles[-1]]])
+    return np.exp(borders) if is_geometric(values) else borders
+
+
+def paint(axes: Axes, field: xr.DataArray, values: Any, **style: Any) -> Any:
+    """Colour the cells of a field with two dimensions; the first runs across."""
+    x, y = (field[name].values for name in field.dims)
+    axes.set(xscale="log" if is_geometric(x) else "linear", yscale="log" if is_geometric(y) else "linear")
+    return axes.pcolormesh(edges(x), edges(y), np.swapaxes(values, 0, 1), rasterized=True, **style)
+
+
+def panels(result: xr.Dataset, field: str) -> tuple[Figure, list[tuple[Axes, xr.Dataset]]]:
+    """A panel over the first two axes, for each of a few values of the others."""
+    across, up, *others = result[field].dims
+    picks = [_spread(result.sizes[name], 6 if len(others) == 1 else 3) for name in others]
+    places = [dict(zip(others, place)) for place in product(*picks)]
+    columns = len(picks[1]) if len(picks) == 2 else 2 if len(places) == 4 else min(3, len(places))
+    rows = -(-len(places) // columns)
+    figure = new_figure(6.2, 5.0) if not others else new_figure(2.7 * columns + 1.5, 2.7 * rows + 0.9)
+    drawn = []
+    for index, place in enumerate(places):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        axes.set_xlabel(label(across) if index + columns >= len(places) else "")
+        axes.set_ylabel(label(up) if index % columns == 0 else "")
+        axes.set_title(",  ".join(setting(name, f"{result[name].values[i]:.3g}") for name, i in place.items()), fontsize=10)
+        drawn.append((axes, result.isel(place)))
+    figure.suptitle(caption(result), fontsize=10)
+    return figure, drawn
+
+
+def legend_below(figure: Figure, handles: Sequence[Any], columns: int = 5) -> None:
+    if handles:
+        figure.legend(handles=handles, loc="outside lower center", ncols=min(columns, len(handles)), frameon=False, fontsize=9)
+
+
+def runs_of(mask: Any) -> Iterator[tuple[int, int]]:
+    """The start and the end (exclusive) of each stretch where `mask` holds."""
+    changes = np.flatnonzero(np.diff(np.concatenate([[False], mask, [False]]))).tolist()
+    return zip(changes[::2], changes[1::2])

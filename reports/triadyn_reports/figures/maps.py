@@ -1,0 +1,121 @@
+"""Radius maps: a curve for one axis, a region for two, and slices for more."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from triadyn_reports.figures import canvas
+from triadyn_symbolic.analysis.stability import Verdict
+from triadyn_symbolic.errors import InputError
+
+_MARKS = {Verdict.MARGINAL: (canvas.GREEN, "o"), Verdict.INCONCLUSIVE: (canvas.PINK, "D"), Verdict.UNDEFINED: (canvas.GREY, "X")}
+_MOST_MARKERS = 60
+
+
+class MarginScale:
+    """The logarithm of the distance from radius 1: −1 to 0 for stable cells, 0 to 1 for unstable ones.
+
+    The colour jumps from blue to orange at 1, so that the nearest radii on either side never look alike.
+    """
+
+    def __init__(self, margins: Any) -> None:
+        sizes = np.log10(np.abs(margins[np.isfinite(margins) & (margins != 0)]))
+        self.is_empty = not len(sizes)
+        self.high = 0 if self.is_empty else min(2, int(np.ceil(sizes.max())))
+        self.low = -2 if self.is_empty else min(self.high - 2, int(np.floor(np.quantile(sizes, 0.01))))
+        shades = np.linspace(0.25, 0.95, 128)
+        colours = np.concatenate([colormaps["Blues"](shades[::-1]), colormaps["Oranges"](shades)])
+        self.style: dict[str, Any] = {"cmap": ListedColormap(colours), "norm": Normalize(-1, 1)}
+
+    def __call__(self, margins: Any) -> Any:
+        with np.errstate(all="ignore"):
+            share = np.clip((np.log10(np.abs(margins)) - self.low) / (self.high - self.low), 0, 1)
+        return -np.sign(margins) * (0.08 + 0.92 * share)
+
+    def ticks(self) -> tuple[list[float], list[str]]:
+        powers = list(range(self.high, self.low - 1, -max(1, -(-(self.high - self.low) // 4))))
+        stable = {float(self(10.0**p)): f"$1-10^{{{p}}}$" if p else "$0$" for p in powers if p <= 0}
+        unstable = {float(self(-(10.0**p))): f"$1+10^{{{p}}}$" if p < 0 else f"${1 + 10**p}$" for p in powers}
+        ticks = stable | {0.0: "$1$"} | unstable
+        return list(ticks), list(ticks.values())
+
+
+def map_figure(result: xr.Dataset) -> Figure:
+    result = canvas.drawable(result, "margin")
+    if not result["margin"].dims:
+        raise InputError("This map has a single cell. Give a parameter a span, or plot the result of stability.")
+    scale = MarginScale(result["margin"].values)
+    figure = _curve(result, scale) if result["margin"].ndim == 1 else _regions(result, scale)
+    verdicts = result["verdict"].values
+    handles: list[Any] = [
+        Line2D([], [], linestyle="", color=colour, marker=marker, label=str(verdict))
+        for verdict, (colour, marker) in _MARKS.items()
+        if (verdicts == verdict).any()
+    ]
+    shades = {Verdict.STABLE: -0.35, Verdict.UNSTABLE: 0.35}
+    patches = [Patch(color=scale.style["cmap"]((t + 1) / 2), label=str(v)) for v, t in shades.items() if (verdicts == v).any()]
+    canvas.legend_below(figure, patches + handles)
+    return figure
+
+
+def _curve(result: xr.Dataset, scale: MarginScale) -> Figure:
+    figure = canvas.new_figure(6.2, 5.0)
+    above, below = figure.subplots(2, sharex=True)
+    (name,) = result["margin"].dims
+    x, verdicts, borders = result[name].values, result["verdict"].values, canvas.edges(result[name].values)
+    for axes, values, level in ((above, result["radius"].values, 1), (below, scale(result["margin"].values), 0)):
+        for verdict, shade in ((Verdict.STABLE, 0.4), (Verdict.UNSTABLE, 0.6)):
+            for first, last in canvas.runs_of(verdicts == verdict):
+                axes.axvspan(borders[first], borders[last], color=scale.style["cmap"](shade), alpha=0.45, linewidth=0)
+        axes.axhline(level, color=canvas.GREY, linewidth=0.8, linestyle="--")
+        axes.plot(x, values, color="black", linewidth=1.3)
+        for verdict, (colour, marker) in _MARKS.items():
+            marked = x[verdicts == verdict]
+            axes.plot(marked, np.full(len(marked), level), marker, color=colour, markersize=5)
+    above.set_ylabel("spectral radius")
+    below.set_yticks(*scale.ticks(), fontsize=8)
+    below.set(xlabel=canvas.label(name), ylabel="the same, magnified near 1", xlim=(borders[0], borders[-1]))
+    below.set_xscale("log" if canvas.is_geometric(x) else "linear")
+    figure.suptitle(canvas.caption(result), fontsize=10)
+    return figure
+
+
+def _regions(result: xr.Dataset, scale: MarginScale) -> Figure:
+    figure, panels = canvas.panels(result, "margin")
+    for axes, panel in panels:
+        draw_region(axes, panel, scale)
+    if not scale.is_empty:
+        add_scale(figure, [axes for axes, _ in panels], scale)
+    return figure
+
+
+def add_scale(figure: Figure, beside: list[Axes], scale: MarginScale) -> None:
+    bar = figure.colorbar(ScalarMappable(**scale.style), ax=beside, label="spectral radius", aspect=28)
+    positions, labels = scale.ticks()
+    bar.set_ticks(positions, labels=labels, fontsize=9)
+    bar.ax.axhline(0, color="black", linewidth=1.2)
+
+
+def draw_region(axes: Axes, panel: xr.Dataset, scale: MarginScale) -> None:
+    field, verdicts = panel["margin"], panel["verdict"].values
+    x, y = (panel[name].values for name in field.dims)
+    colours = scale.style["cmap"](scale.style["norm"](np.nan_to_num(scale(field.values))))
+    for verdict, (colour, marker) in _MARKS.items():
+        across, up = np.nonzero(verdicts == verdict)
+        colours[across, up] = to_rgba(colour)
+        if 0 < len(across) <= max(_MOST_MARKERS, 4 * max(verdicts.shape)):  # A thin line of cells would be missed.
+            shown = slice(None, None, -(-len(across) // _MOST_MARKERS))
+            axes.scatter(x[across[shown]], y[up[shown]], 18, colour, marker=marker, edgecolors="white", linewidths=0.4, zorder=3, clip_on=False)
+    canvas.paint(axes, field, colours)
+    is_stable = verdicts == Verdict.STABLE
+    if is_stable.any() and not is_stable.all():
+        levels = np.where(is_stable, field.values, -np.abs(np.nan_to_num(field.values)) - 1e-300)
+        axes.contour(x, y, levels.T, [0], colors="black", linewidths=1.1)

@@ -1,0 +1,38 @@
+"""One entry point for every figure."""
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from triadyn_numeric.datasets import kind_of
+from triadyn_numeric.runs.check import Check
+from triadyn_reports.figures import sweeps
+from triadyn_reports.figures.maps import map_figure
+from triadyn_reports.figures.paths import path_figure
+from triadyn_reports.figures.points import check_figure, roots_figure
+from triadyn_symbolic.analysis.stability import Stability
+from triadyn_symbolic.errors import unknown
+
+KINDS = {"path": ("path", "distance"), "sweep": tuple(sweeps.KINDS)}
+
+
+def plot(result: object, kind: str | None = None) -> Figure:
+    """A matplotlib figure of any result; save it with `.savefig("name.pdf")`.
+
+    `kind` picks among a path's figures ("path", "distance") or a sweep's ("bifurcation", "slices", "basins", "cube",
+    "lyapunov"). The default suits the number of axes.
+    """
+    if isinstance(result, Stability):
+        return roots_figure(result)
+    if isinstance(result, Check):
+        return check_figure(result)
+    made_by = kind_of(result)
+    assert isinstance(result, xr.Dataset)
+    check_kind(made_by, kind)
+    if made_by == "map":
+        return map_figure(result)
+    return (path_figure if made_by == "path" else sweeps.sweep_figure)(result, kind)
+
+
+def check_kind(made_by: str, kind: str | None) -> None:
+    if kind is not None and kind not in KINDS.get(made_by, ()):
+        raise unknown(f"kind of figure for a {made_by}:", kind, KINDS.get(made_by, ()))

@@ -1,0 +1,56 @@
+"""Figures of results at single points: the roots, and a check's sampled cells."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from triadyn_numeric.runs.check import Check
+from triadyn_reports.figures import canvas
+from triadyn_reports.figures.maps import MarginScale
+from triadyn_symbolic.analysis.stability import Stability, Verdict
+
+
+def roots_figure(result: Stability) -> Figure:
+    """The roots in the plane, and their moduli magnified until the gap from the circle shows."""
+    figure = canvas.new_figure(8.4, 4.6)
+    whole, near = figure.subplots(1, 2)
+    roots, margin = np.array(result.roots, dtype=complex), float(result.margin)
+    turn = np.linspace(0, 2 * np.pi, 720)
+    whole.fill(np.cos(turn), np.sin(turn), facecolor=canvas.SKY + "22", edgecolor="black", linewidth=1)
+    colour = {Verdict.STABLE: canvas.BLUE, Verdict.UNSTABLE: canvas.RED}.get(result.verdict, canvas.GREEN)
+    whole.plot(roots.real, roots.imag, "x", color=colour, markersize=8, markeredgewidth=1.8)
+    handles = [Line2D([], [], linestyle="", marker="x", color=colour, markeredgewidth=1.8, label="root")]
+    if result.neutral_roots:
+        handles += whole.plot(1, 0, "o", color=canvas.GREY, fillstyle="none", markersize=11, label="neutral root")
+    whole.set(aspect="equal", xlabel=r"Re $\lambda$", ylabel=r"Im $\lambda$")
+
+    # The largest modulus comes from the exact margin; the others are rounded to float64.
+    margins = np.where(np.abs(roots) >= np.abs(roots).max(initial=0) * (1 - 1e-15), margin, 1 - np.abs(roots))
+    scale = MarginScale(margins)
+    near.axhspan(-1.1, 0, color=canvas.SKY + "22", linewidth=0)
+    near.axhline(0, color="black", linewidth=1)
+    near.plot(np.angle(roots), scale(margins), "x", color=colour, markersize=8, markeredgewidth=1.8)
+    near.set_yticks(*scale.ticks(), fontsize=9)
+    near.set_xticks([-np.pi, 0, np.pi], [r"$-\pi$", "$0$", r"$\pi$"])
+    near.set(xlim=(-3.5, 3.5), ylim=(-1.1, 1.1), xlabel=r"arg $\lambda$", ylabel=r"$|\lambda|$, magnified near 1")
+    radius = "1" if margin == 0 else f"1 {'−' if margin > 0 else '+'} {abs(margin):.4g}"
+    settings = ";  ".join(canvas.setting(name, value) for name, value in list(result.values.items())[:8])
+    figure.suptitle(f"{result.verdict}: radius {radius}\n{settings}", fontsize=10)
+    canvas.legend_below(figure, handles)
+    return figure
+
+
+def check_figure(result: Check) -> Figure:
+    figure = canvas.new_figure(5.6, 5.4)
+    axes = figure.subplots()
+    derived, measured = np.array([(cell.margin, cell.measured_margin) for cell in result.cells]).T
+    agrees, scale = np.array([cell.agrees for cell in result.cells]), MarginScale(derived)
+    measured[agrees & (derived == 0)] = 0  # The sign of rounding noise would be magnified too.
+    axes.plot([-1, 1], [-1, 1], color=canvas.GREY, linewidth=0.8)
+    for chosen, marker, colour, name in ((agrees, "o", canvas.BLUE, "agrees"), (~agrees, "x", canvas.RED, "disagrees")):
+        axes.plot(scale(derived[chosen]), scale(measured[chosen]), marker, color=colour, fillstyle="none", label=f"{name} ({chosen.sum()})")
+    axes.set_xticks(*scale.ticks(), fontsize=8, rotation=60)
+    axes.set_yticks(*scale.ticks(), fontsize=8)
+    axes.set(xlabel="radius in the map", ylabel="radius measured by simulation", title=f"worst error {result.max_error:.1e}")
+    axes.legend(frameon=False)
+    return figure

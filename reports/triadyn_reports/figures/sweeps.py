@@ -1,0 +1,159 @@
+"""Sweeps: a bifurcation diagram for one axis, slices or basins for two and more, and the bubble cube for three."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import CenteredNorm, LogNorm, Normalize, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from triadyn_numeric.runs.outcome import Outcome
+from triadyn_reports.figures import canvas
+from triadyn_reports.figures.paths import variables
+from triadyn_symbolic.errors import InputError
+
+KINDS = {"bifurcation": (1,), "cube": (3,), "slices": (2, 3, 4), "basins": (2, 3, 4), "lyapunov": (2, 3, 4)}
+"""The numbers of axes that each can show."""
+_BASINS = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PINK, canvas.SKY, canvas.YELLOW, canvas.RED, "#332288")
+_UNSETTLED = {Outcome.STALLED: "#000000", Outcome.MOVING: "#999999", Outcome.DIVERGED: "#F4F4F4"}
+_MOST_BUBBLES_ACROSS = 30
+
+
+def sweep_kind(kind: str | None, dimensions: list[str]) -> str:
+    if not dimensions:
+        raise InputError("This sweep has a single run. Give a parameter or a start a span, or plot the result of simulate.")
+    if kind is None:
+        are_starts = all(name.startswith("start_") for name in dimensions[:2])
+        return "bifurcation" if len(dimensions) == 1 else "basins" if are_starts else "cube" if len(dimensions) == 3 else "slices"
+    if len(dimensions) not in KINDS[kind]:
+        raise InputError(f"A {kind} figure needs {' or '.join(map(str, KINDS[kind]))} axes, and this sweep has {len(dimensions)}.")
+    return kind
+
+
+def sweep_figure(result: xr.Dataset, kind: str | None) -> Figure:
+    result = canvas.drawable(result, "distance")
+    kind = sweep_kind(kind, list(map(str, result["distance"].dims)))
+    if kind == "lyapunov" and kind not in result:
+        raise InputError("This sweep has no Lyapunov exponents. Run it with lyapunov=True, or --lyapunov.")
+    return {"bifurcation": _bifurcation, "cube": _cube, "slices": _distances, "basins": _basins, "lyapunov": _exponents}[kind](result)
+
+
+def _bifurcation(result: xr.Dataset) -> Figure:
+    (name,) = result["distance"].dims
+    names, x = variables(result)[:3], result[name].values
+    rows = len(names) + ("lyapunov" in result)
+    figure = canvas.new_figure(6.4, 2.4 + 1.5 * rows)
+    panels = figure.subplots(rows, sharex=True, squeeze=False)[:, 0]
+    for axes, variable in zip(panels, names):
+        points = result.get(f"{variable}_tail", result[variable]).values.reshape(len(x), -1)
+        size = np.abs(points[np.isfinite(points)])
+        points = np.where(np.abs(points) <= 1e3 * max(np.quantile(size, 0.25) if len(size) else 0, 1), points, np.nan)
+        dots = {"markersize": 0.5 if points.size > 5000 else 2.5, "markeredgewidth": 0, "rasterized": True}
+        axes.plot(np.repeat(x, points.shape[1]), points.ravel(), "o", color="black", **dots)
+        axes.set_ylabel(f"{canvas.label(variable)} at the end")
+    if "lyapunov" in result:
+        panels[-1].plot(x, result["lyapunov"].values, color=canvas.BLUE, linewidth=0.8)
+        panels[-1].axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
+        panels[-1].set_ylabel("Lyapunov exponent")
+    handles, borders = [], canvas.edges(x)
+    for outcome, colour in ((Outcome.DIVERGED, canvas.PALE), (Outcome.STALLED, canvas.ORANGE + "55")):
+        stretches = list(canvas.runs_of(result["outcome"].values == outcome))
+        for axes, (first, last) in ((axes, stretch) for axes in panels for stretch in stretches):
+            axes.axvspan(borders[first], borders[last], facecolor=colour, linewidth=0)
+        handles += [Patch(facecolor=colour, label=str(outcome))] if stretches else []
+    panels[-1].set(xlabel=canvas.label(name), xlim=(borders[0], borders[-1]), xscale="log" if canvas.is_geometric(x) else "linear")
+    figure.suptitle(canvas.caption(result), fontsize=10)
+    canvas.legend_below(figure, handles)
+    return figure
+
+
+def _cube(result: xr.Dataset) -> Figure:
+    figure = canvas.new_figure(6.4, 5.4)
+    axes = figure.add_subplot(projection="3d")
+    distance = result["distance"].values
+    finite = distance[np.isfinite(distance)]
+    cap = 1.0 if not len(finite) or finite.min() < 1 else float(min(np.median(finite), 1e3 * finite.min()))
+    figure.colorbar(draw_cube(axes, result, cap), ax=axes, shrink=0.7, pad=0.08, label="final distance; farther runs are not drawn")
+    figure.suptitle(canvas.caption(result), fontsize=10)
+    return figure
+
+
+def draw_cube(axes: Any, result: xr.Dataset, cap: float) -> Any:
+    """A bubble for each run that ends nearer than `cap`: the nearer, the larger."""
+    field = result["distance"]
+    field = field.isel({name: slice(None, None, -(-size // _MOST_BUBBLES_ACROSS)) for name, size in field.sizes.items()})
+    near = field.values < cap
+    places = [field[name].values[index] for name, index in zip(field.dims, np.nonzero(near))]
+    sizes = 3 + 70 * (1 - field.values[near] / cap) ** 2
+    bubbles = axes.scatter(*places, s=sizes, c=field.values[near], cmap="viridis", norm=Normalize(0, cap), depthshade=False, alpha=0.8, linewidths=0)
+    for letter, name in zip("xyz", field.dims):
+        axes.set(**{f"{letter}label": canvas.label(name), f"{letter}lim": result[name].values[[0, -1]]})
+        getattr(axes, f"{letter}axis").set_major_locator(MaxNLocator(4))
+    axes.tick_params(labelsize=8, pad=0)
+    axes.set_box_aspect(None, zoom=0.88)
+    return bubbles
+
+
+def _coloured(result: xr.Dataset, field: str, title: str, cmap: str, norm: Normalize, marked: list[Outcome]) -> Figure:
+    figure, panels = canvas.panels(result, field)
+    for axes, panel in panels:
+        colours = colormaps[cmap](norm(np.clip(np.nan_to_num(panel[field].values), norm.vmin, norm.vmax).ravel()))
+        colours = colours.reshape(*panel[field].shape, 4)
+        for outcome in marked:
+            colours[panel["outcome"].values == outcome] = to_rgba_array(_mark(outcome))
+        canvas.paint(axes, panel[field], colours)
+    figure.colorbar(ScalarMappable(norm, cmap), ax=[axes for axes, _ in panels], label=title, aspect=28, extend="both")
+    present = [outcome for outcome in marked if (result["outcome"].values == outcome).any()]
+    canvas.legend_below(figure, [Patch(facecolor=_mark(o), edgecolor=canvas.GREY, label=str(o)) for o in present])
+    return figure
+
+
+def _mark(outcome: Outcome) -> str:
+    return canvas.RED if outcome is Outcome.STALLED else canvas.PALE
+
+
+def _distances(result: xr.Dataset) -> Figure:
+    distance = result["distance"].values
+    usable = np.clip(distance[np.isfinite(distance)], 1e-12, 1e6)
+    low, high = np.quantile(usable, [0.01, 0.95]) if len(usable) else (1, 1)
+    return _coloured(result, "distance", "final distance", "viridis", LogNorm(low, max(high, 2 * low)), [Outcome.STALLED, Outcome.DIVERGED])
+
+
+def _exponents(result: xr.Dataset) -> Figure:
+    sizes = np.abs(result["lyapunov"].values[np.isfinite(result["lyapunov"].values)])
+    norm = CenteredNorm(0, max(float(np.quantile(sizes, 0.9)) if len(sizes) else 1, 1e-12))
+    return _coloured(result, "lyapunov", "largest Lyapunov exponent", "RdBu_r", norm, [Outcome.DIVERGED])
+
+
+def _attractors(ends: Any, names: list[str]) -> tuple[Any, list[str]]:
+    """A number for each end point and a name for each number: the point itself, or for a continuum its signs."""
+    scale = max(float(np.abs(ends).max(initial=0)), 1e-3)
+    rounded = np.round(ends, 4 - int(np.floor(np.log10(scale)))) + 0.0
+    points, numbers = np.unique(rounded, axis=0, return_inverse=True)
+    if len(points) <= len(_BASINS):
+        return numbers.ravel(), [f"settled at ({', '.join(f'{value:.3g}' for value in point)})" for point in points]
+    signs, numbers = np.unique(np.sign(rounded), axis=0, return_inverse=True)
+    if len(signs) > len(_BASINS):
+        return np.zeros(len(ends), int), ["settled"]
+    described = ([f"{canvas.label(name)} {'>' if sign > 0 else '<'} 0" for name, sign in zip(names, row) if sign] for row in signs)
+    return numbers.ravel(), [f"settled, {', '.join(parts) or 'at 0'}" for parts in described]
+
+
+def _basins(result: xr.Dataset) -> Figure:
+    names, outcomes = variables(result), result["outcome"].values
+    settled = outcomes == Outcome.SETTLED
+    numbers, labels = _attractors(np.stack([result[name].values[settled] for name in names], axis=1), names)
+    basin = outcomes.astype(int) + len(labels) - 1
+    basin[settled] = numbers
+    palette = [*_BASINS[: len(labels)], *_UNSETTLED.values()]
+    figure, panels = canvas.panels(result.assign(_basin=(result["outcome"].dims, basin)), "outcome")
+    for axes, panel in panels:
+        canvas.paint(axes, panel["outcome"], to_rgba_array(palette)[panel["_basin"].values])
+    entries = enumerate(zip(palette, [*labels, *map(str, _UNSETTLED)]))
+    handles = [Patch(facecolor=c, edgecolor=canvas.GREY, label=name) for index, (c, name) in entries if (basin == index).any()]
+    canvas.legend_below(figure, handles, columns=3)
+    return figure

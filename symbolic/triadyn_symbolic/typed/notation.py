@@ -1,0 +1,96 @@
+"""Expressions as a paper would print them, in LaTeX and in plain text."""
+
+import re
+from typing import Any
+
+import sympy as sp
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.str import StrPrinter
+
+from triadyn_symbolic.typed.names import GREEK
+
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_RELATIONS = {"<=": "≤", ">=": "≥", "!=": "≠", "==": "="}
+
+
+def at_time(name: str, offset: int) -> sp.Symbol:
+    """A symbol that prints as the variable at step t + offset."""
+    return sp.Symbol(f"{name}@t{offset:+}" if offset else f"{name}@t")
+
+
+def _latex_word(word: str, font: str) -> str:
+    if word in GREEK and word != "omicron":
+        return f"\\{word}"
+    return word if len(word) == 1 or word.isdigit() else f"\\{font}{{{word}}}"
+
+
+def latex_name(name: str) -> str:
+    """`\\beta_{\\theta}` for beta_theta, and `x_{1}` for x1."""
+    name, _, time = name.partition("@")
+    base, *subscripts = re.findall(r"[A-Za-z]+|[0-9]+", name)
+    result = _latex_word(base, "mathit")
+    if subscripts:
+        result += f"_{{{','.join(_latex_word(word, 'mathrm') for word in subscripts)}}}"
+    return f"{result}^{{({time})}}" if time else result
+
+
+def text_name(name: str) -> str:
+    name, _, time = name.partition("@")
+    spelled = re.sub(r"[A-Za-z]+", lambda word: GREEK.get(word[0], word[0]), name)
+    return f"{spelled}[{time}]" if time else spelled
+
+
+def _degree(term: sp.Expr, root: sp.Symbol) -> int:
+    if term.is_Add or term.is_Mul:
+        return (max if term.is_Add else sum)(_degree(part, root) for part in term.args)  # type: ignore[no-any-return,operator]
+    if term.is_Pow and term.exp.is_Integer:
+        return _degree(term.base, root) * int(term.exp)
+    return int(term == root)
+
+
+def _ordered_terms(total: sp.Expr) -> list[sp.Expr]:
+    """Highest power of λ first; in an update, the variable first; and no leading minus where that can be helped."""
+    terms, root = total.as_ordered_terms(), sp.Symbol("lambda")
+    if total.has(root):
+        return sorted(terms, key=lambda term: -_degree(term, root))
+    if any("@" in symbol.name for symbol in total.free_symbols):
+        terms.sort(key=lambda term: (not term.is_Symbol, "@t-" in str(term)))
+    first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+    return [first, *(term for term in terms if term is not first)]
+
+
+class _Latex(LatexPrinter):  # type: ignore[misc]
+    def _as_ordered_terms(self, expression: sp.Expr, order: object = None) -> list[sp.Expr]:
+        return _ordered_terms(expression)
+
+    def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
+        return latex_name(symbol.name)
+
+    def _print_MatrixSymbol(self, symbol: sp.MatrixSymbol) -> str:
+        return latex_name(symbol.name)
+
+
+class _Text(StrPrinter):  # type: ignore[misc]
+    def _as_ordered_terms(self, expression: sp.Expr, order: object = None) -> list[sp.Expr]:
+        return _ordered_terms(expression)
+
+    def _print_Symbol(self, symbol: sp.Symbol) -> str:
+        return text_name(symbol.name)
+
+    _print_MatrixSymbol = _print_Symbol
+
+    def _print_Transpose(self, transpose: sp.Transpose) -> str:
+        return f"{self._print(transpose.arg)}ᵀ"
+
+    def _print_Relational(self, relation: sp.Rel) -> str:
+        return f"{self._print(relation.lhs)} {_RELATIONS.get(relation.rel_op, relation.rel_op)} {self._print(relation.rhs)}"
+
+
+def latex(expression: Any) -> str:
+    return str(_Latex({"mat_str": "array", "mat_delim": "["}).doprint(expression))
+
+
+def text(expression: Any) -> str:
+    """Greek letters and raised powers. What comes out can be typed back in."""
+    plain = re.sub(r"\*\*([0-9]+)(?![0-9.])", lambda power: power[1].translate(_SUPERSCRIPTS), _Text().doprint(expression))
+    return plain.replace("**", "^").replace("*", "·").replace("-", "−")
