@@ -9,6 +9,7 @@ from typing import Any
 
 from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, Picture, Prose, Table, parts
 from triadyn_reports.documents.mathematics import aligned, aligned_rows, printed_width
+from triadyn_symbolic.display import markdown_text
 from triadyn_symbolic.typed.names import GREEK
 from triadyn_symbolic.typed.notation import latex, text
 
@@ -71,8 +72,7 @@ def as_text(title: str, blocks: Sequence[Block]) -> str:
 
 
 def as_markdown(title: str, blocks: Sequence[Block]) -> str:
-    def escaped(words: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|$#&])", r"\\\1", words)
+    escaped = markdown_text
 
     def prose(content: Prose) -> str:
         return _joined(content, escaped, lambda expression: f"${latex(expression).replace('|', chr(92) + 'vert ')}$")

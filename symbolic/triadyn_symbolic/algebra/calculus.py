@@ -16,6 +16,10 @@ class Guard(NamedTuple):
     needs: Literal["nonzero", "positive", "nonnegative"]
     problem: str
 
+    @property
+    def relation(self) -> sp.Basic:
+        return {"nonzero": sp.Ne, "positive": sp.Gt, "nonnegative": sp.Ge}[self.needs](self.expression, 0)
+
     def allows(self, sign: int) -> bool:
         return {"nonzero": sign != 0, "positive": sign > 0, "nonnegative": sign >= 0}[self.needs]
 

@@ -84,11 +84,11 @@ class Ring:
         self.one = self.context.constant(1)
         self.zero = self.whole(self.context.constant(0))
         self._ratios = dict(zip(self.generators, map(self.whole, self.context.gens())))
-        self._relations = [
-            self.ratio(atom).above ** int(atom.exp.q) * (base := self.ratio(atom.base)).below - base.above
+        self._relations = {
+            atom: self.ratio(atom).above ** int(atom.exp.q) * (base := self.ratio(atom.base)).below - base.above
             for atom in self.atoms
             if _is_root(atom)
-        ]
+        }
 
     def whole(self, polynomial: Polynomial) -> Ratio:
         return Ratio(polynomial, self.one)
@@ -110,8 +110,15 @@ class Ring:
 
     def reduced(self, polynomial: Polynomial) -> Polynomial:
         """The same value, with powers of roots such as (√2)² worked out."""
-        for relation in self._relations:
+        for relation in self._relations.values():
             polynomial %= relation
+        return polynomial
+
+    def norm(self, polynomial: Polynomial) -> Polynomial:
+        """A polynomial without roots such as √2, which vanishes wherever this one does."""
+        for atom, relation in self._relations.items():
+            if polynomial.degrees()[self.index(atom)] > 0:
+                polynomial = polynomial.resultant(relation, self.index(atom))
         return polynomial
 
     def expression(self, polynomial: Polynomial) -> sp.Expr:
@@ -126,9 +133,9 @@ class Ring:
         constant, factors = self.reduced(polynomial).factor()
         return unspread([from_rational(constant), *(self.expression(factor) ** int(n) for factor, n in factors)])
 
-    def quotient(self, ratio: Ratio) -> sp.Expr:
+    def quotient(self, ratio: Ratio, factor: bool = False) -> sp.Expr:
         above = self.reduced(ratio.above)
-        if ratio.below.is_one():
+        if ratio.below.is_one() and not factor:
             return self.expression(above)
         return self.factored(above) / self.factored(ratio.below)
 

@@ -3,8 +3,7 @@
 import sympy as sp
 from sympy.polys.polyclasses import DMP
 
-from triadyn_symbolic.algebra.constants import from_rational
-from triadyn_symbolic.algebra.ring import Polynomial, Ring, unspread
+from triadyn_symbolic.algebra.grouping import grouped
 from triadyn_symbolic.analysis.linearisation import ROOT, Characteristic, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.model.system import System, Values
@@ -61,26 +60,5 @@ def structured_form(characteristic: Characteristic, root: sp.Symbol) -> sp.Expr:
         leading = ring.coefficients(factor, ROOT)[-1]
         if leading.is_constant():
             factor, leading = factor / leading, ring.one
-        factors += [_grouped(ring, factor) ** int(times), ring.factored(leading) ** -int(times)]
+        factors += [grouped(ring, factor, ROOT) ** int(times), ring.factored(leading) ** -int(times)]
     return sp.Mul(*factors).xreplace({ROOT: root})
-
-
-def _grouped(ring: Ring, polynomial: Polynomial) -> sp.Expr:
-    def cost(generator: sp.Expr) -> int:
-        parts = ring.coefficients(polynomial, generator)
-        return sum(len(factor) for part in parts if not part.is_zero() for factor, _ in part.factor()[1])
-
-    present = [g for g, degree in zip(ring.generators, polynomial.degrees()) if degree > 0]
-    if len(polynomial) <= 3:
-        return ring.expression(polynomial)
-    best = min(present, key=lambda generator: (cost(generator), generator == ROOT))
-    terms = []
-    for power, part in enumerate(ring.coefficients(polynomial, best)):
-        constant, factors = part.factor()
-        pieces = []
-        for factor, times in factors:
-            if ring.coefficients(factor, ROOT)[-1].leading_coefficient() < 0:  # λ − β, not β − λ.
-                factor, constant = -factor, constant * (-1) ** int(times)
-            pieces.append(_grouped(ring, factor) ** int(times))
-        terms.append(unspread([from_rational(constant), best**power, *pieces]))
-    return sp.Add(*terms)

@@ -43,6 +43,7 @@ class Dynamics(System):
         methods = _each_player(HeavyBall() if method is None else method, game, "method")
         self.rules = {player: self._rule(methods[player], player) for player in game.players}
         self.step_map = self._played()
+        self.step_sizes = tuple(rule.eta for rule in self.rules.values() if hasattr(rule, "eta"))
         self.sources = tuple(game.losses.values())
         self.rest_equations = tuple(entry for gradient in game.gradients.values() for entry in gradient)
         taken = {*game.parameters, *self.step_map.parameters, *game.all_variables}

@@ -26,6 +26,7 @@ class System(ABC):
     """One for each variable; they all vanish exactly at the equilibria."""
     sources: tuple[sp.Expr, ...] = ()
     """Further expressions that must be smooth at an equilibrium."""
+    step_sizes: tuple[sp.Expr, ...] = ()
     groups: Mapping[str, tuple[sp.Symbol, ...]] = {}
     """Names, such as `beta`, that set several parameters at once."""
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sympy as sp
 
@@ -67,6 +67,18 @@ def read_condition(value: object) -> sp.Basic:
     raise InputError(f"Expected a condition such as 'eta > 0', not {shorten(repr(value))}.")
 
 
+def read_matrix(value: Any) -> sp.Matrix:
+    """From a SymPy matrix, rows of entries, or text such as `[[1, eta], [-eta, 1]]` or `[1, eta; -eta, 1]`."""
+    if isinstance(value, str):
+        rows = _Parser(value).whole(_Parser.matrix)
+    else:
+        rows = value.tolist() if hasattr(value, "tolist") else value
+    is_table = isinstance(rows, list | tuple) and all(isinstance(row, list | tuple) for row in rows)
+    if not is_table or len({len(row) for row in rows}) != 1:
+        raise InputError("A matrix needs rows of equal length, as in [[1, eta], [-eta, 1]].")
+    return sp.Matrix([[read(entry) for entry in row] for row in rows])
+
+
 def _decimal(text: str) -> sp.Rational:
     try:
         number = Decimal(text)
@@ -124,6 +136,24 @@ class _Parser:
         left = self.expression()
         self.expect("=")
         return left, self.expression()
+
+    def matrix(self) -> list[list[sp.Expr]]:
+        self.expect("[")
+        is_nested, rows = self.next.kind == "[", list[list[sp.Expr]]()
+        while not rows or self.take("," if is_nested else ";"):
+            if is_nested:
+                self.expect("[")
+            rows.append(self.entries())
+            if is_nested:
+                self.expect("]")
+        self.expect("]")
+        return rows
+
+    def entries(self) -> list[sp.Expr]:
+        entries = [self.expression()]
+        while self.take(","):
+            entries.append(self.expression())
+        return entries
 
     def condition(self) -> sp.Basic:
         alternatives = [[self.chain()]]
@@ -196,9 +226,7 @@ class _Parser:
         if name in FUNCTIONS:
             if not self.take("("):
                 raise self.fail(f"'{name}' is a function. Put its argument in brackets, or choose another name.", token)
-            arguments = [self.expression()]
-            while self.take(","):
-                arguments.append(self.expression())
+            arguments = self.entries()
             self.expect(")")
             several = name.lower() in ("max", "min")
             if (len(arguments) > 1) != several or len(arguments) > 8:
