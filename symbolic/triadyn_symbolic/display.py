@@ -1,6 +1,7 @@
 """How results show themselves, in a terminal and in Jupyter."""
 
 import re
+from collections.abc import Callable, Sequence
 
 from triadyn_symbolic.typed.notation import latex, text
 
@@ -20,3 +21,10 @@ class Shown:
 
 def markdown_text(words: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$#&])", r"\\\1", words)
+
+
+def columns(rows: Sequence[Sequence[str]], pad: Callable[[str, int], str] = str.ljust) -> list[str]:
+    """The lines of a plain-text table. Left-aligned ones lose their trailing spaces."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = ["  ".join(map(pad, row, widths)) for row in rows]
+    return [line.rstrip() for line in lines] if pad is str.ljust else lines

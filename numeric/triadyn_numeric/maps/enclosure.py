@@ -46,7 +46,7 @@ class RootFinder:
     def __init__(self, lanes: Lanes, numbers: Single, factors: list[Factor]) -> None:
         self.lanes, self.numbers, self.factors = lanes, numbers, factors
 
-    def margin(self, previous: Carry) -> tuple[Value, Carry]:
+    def margin(self, previous: Carry, estimates: bool) -> tuple[Value, Carry]:
         """1 − radius, NaN where it could not be certified, and the roots to start the next cell from."""
         lanes = self.lanes
 
@@ -69,8 +69,10 @@ class RootFinder:
         (_, _, _, *guesses), _ = iterate([zero, zero, zero, *self._start(previous)])
         count, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *guesses])
         excesses = [self._excess(root) for roots in self._by_factor(guesses) for root in roots]
-        excess = lanes.minimum(lanes.maximum(reduce(lanes.maximum, excesses, lanes.full(-1)), low), high)
-        margin = lanes.where(low >= -1, (0 - excess) / (1 + lanes.sqrt(1 + excess)), nan)
+        estimate = reduce(lanes.maximum, excesses, lanes.full(-1))
+        # Where nothing better is known, the upper bound keeps a search from trusting noise.
+        excess = lanes.where(low >= -1, lanes.minimum(lanes.maximum(estimate, low), high), high if estimates else nan)
+        margin = (0 - excess) / (1 + lanes.sqrt(1 + excess))
         return margin, [lanes.where(count < _MOST_ITERATIONS, guess, nan) for guess in guesses[:1]] + guesses[1:]
 
     def _flat(self, roots: list[Root]) -> Carry:

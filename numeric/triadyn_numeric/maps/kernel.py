@@ -32,6 +32,8 @@ class RadiusKernel:
     safe_size: float
     """Variables within this factor of 1, or zero, cannot make a monomial overflow or underflow."""
     precise: bool = False
+    estimates: bool = False
+    """Whether a margin that cannot be certified is still given, as a search needs."""
     width: int = 8
 
     def __call__(self, lanes: Lanes, memories: Sequence[Memory]) -> None:
@@ -50,7 +52,7 @@ class RadiusKernel:
                 axes.append(numbers.join([lanes.gather(part, index) for part in parts]))
             table = (numbers.join([lanes.uniform(part, index) for part in constants]) for index in count())
             factors, is_defined, is_undefined = self._factors(lanes, numbers, axes, table)
-            margin, roots = RootFinder(lanes, numbers, factors).margin(roots)
+            margin, roots = RootFinder(lanes, numbers, factors).margin(roots, self.estimates)
             margin = lanes.where(is_undefined, UNDEFINED_MARGIN, lanes.where(is_defined, margin, nan))
             lanes.scatter(margins, lanes.load(places, position), margin)
             position = position + lanes.width

@@ -84,16 +84,34 @@ class Plan:
 
     def job(self, cells: Indices | None = None) -> Job:
         """A job in float64 for any cells, or with twice the digits for the given ones."""
-        kernel, constants = self._form
-        leading = np.array([_safe_float(constant) for constant in constants])
+        kernel, (leading, rest) = self._form[0], self._constant_tables
         tables = [leading, *map(_safe_floats, self.axes)]
         if cells is not None:
             indices = self.grid.indices(cells)
-            needed = [range(len(constants)), *(np.unique(indices[position]).tolist() for position in self.positions)]
-            remainders = map(_remainders, [constants, *self.axes], tables, needed)
+            needed = (np.unique(indices[position]).tolist() for position in self.positions)
+            remainders = [rest, *map(_remainders, self.axes, tables[1:], needed)]
             tables = [part for pair in zip(tables, remainders) for part in pair]
         layout = tuple(n for p, axis in zip(self.positions, self.axes) for n in (self.grid.stride(p), len(axis)))
         return Job(replace(kernel, precise=cells is not None), layout, tuple(tables))
+
+    def job_at(self, points: Floats, precise: bool) -> Job:
+        """A job whose cells are the columns of `points`, which has a row for each of the grid's axes."""
+        leading, remainders = self._constant_tables
+        rows = [np.ascontiguousarray(points[position]) for position in self.positions]
+        tables = [leading, *rows]
+        if precise:
+            tables = [leading, remainders, *(part for row in rows for part in (row, np.zeros(len(row))))]
+        return Job(self._search_kernels[precise], (1, points.shape[1]) * len(rows), tuple(tables))
+
+    @cached_property
+    def _search_kernels(self) -> tuple[RadiusKernel, RadiusKernel]:
+        return self._form[0], replace(self._form[0], precise=True, estimates=True)
+
+    @cached_property
+    def _constant_tables(self) -> tuple[Floats, Floats]:
+        constants = self._form[1]
+        leading = np.array([_safe_float(constant) for constant in constants])
+        return leading, _remainders(constants, leading, range(len(constants)))
 
     def exact_margins(self, cells: Indices) -> Floats:
         indices = self.grid.indices(cells)

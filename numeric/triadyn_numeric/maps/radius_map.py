@@ -74,7 +74,7 @@ class _Cells:
         step = _CHUNK[self.engine] // row * row
         blocks = [_Block(first, min(step, size - first), row) for first in range(0, size, step)]
         pending: list[Indices] = []
-        for block, margins in zip(blocks, results(_margins, ((job, self.engine, b) for b in blocks), self.executor)):
+        for block, margins in zip(blocks, results(margins_of, ((job, self.engine, b) for b in blocks), self.executor)):
             if len(undecided := self._store(slice(block.first, block.first + block.count), margins)):
                 pending.append(undecided + block.first)
             if pending and (block is blocks[-1] or sum(map(len, pending)) > _MOST_PENDING):
@@ -95,7 +95,7 @@ class _Cells:
 
     def _through_kernel(self, job: Job, cells: Indices) -> Indices:
         parts = np.array_split(cells, -(-len(cells) // (_CHUNK[self.engine] // 4)))
-        found = results(_margins, ((job, self.engine, part) for part in parts), self.executor)
+        found = results(margins_of, ((job, self.engine, part) for part in parts), self.executor)
         return np.concatenate([part[self._store(part, margins)] for part, margins in zip(parts, found)])
 
     def _refine(self, plan: Plan, cells: Indices) -> None:
@@ -126,7 +126,7 @@ class _Block:
     row: int
 
 
-def _margins(job: Job, engine: Engine, cells: _Block | Indices) -> Floats:
+def margins_of(job: Job, engine: Engine, cells: _Block | Indices) -> Floats:
     count = cells.count if isinstance(cells, _Block) else len(cells)
     width = engine.width(job.kernel, count)
     if isinstance(cells, _Block):

@@ -111,7 +111,8 @@ def _by_floats(system: System, inputs: list[Floats], slack: Floats) -> NDArray[n
         evaluate(step_map.tangent_tape, [*state, *direction, *inputs[size:]], count)[len(state) :]
         for direction in np.eye(len(state))
     ]
-    matrices = np.nan_to_num(np.transpose(columns), posinf=0, neginf=0)
+    matrices = np.transpose(columns)
+    matrices[~np.isfinite(matrices).all(axis=(1, 2))] = 0  # Without a linearisation, nothing shows instability.
     grows = np.abs(np.linalg.eigvals(matrices)).max(axis=1) > 1 + _GROWTH_TOLERANCE
     return np.where(is_resting, np.where(grows, Outcome.STALLED, Outcome.SETTLED), Outcome.MOVING).astype(np.int8)
 

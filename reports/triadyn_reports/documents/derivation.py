@@ -9,10 +9,14 @@ from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading
 from triadyn_reports.documents.document import Document
 from triadyn_symbolic.algebra.ring import unspread
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
-from triadyn_symbolic.analysis.linearisation import Characteristic, Linearisation
+from triadyn_symbolic.analysis.linearisation import ROOT, Characteristic, Linearisation
+from triadyn_symbolic.closed_form.conditions import conditions_within
+from triadyn_symbolic.errors import InputError
+from triadyn_reports.documents.inequalities import condition_blocks
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.polynomial import linearised, root_symbol, structured_form
-from triadyn_symbolic.model.dynamics import Dynamics, method_name
+from triadyn_symbolic.model.dynamics import Dynamics
+from triadyn_symbolic.methods.catalogue import method_name
 from triadyn_symbolic.model.step_map import Slot
 from triadyn_symbolic.model.system import Binding, System, Values
 from triadyn_symbolic.typed.building import substitute
@@ -21,6 +25,8 @@ from triadyn_symbolic.typed.notation import at_time, text
 
 _MOST_PRINTED_TERMS = 1500
 _WIDEST_MATRIX = 190
+_QUICK_TERMS = 30
+_QUICK_SECONDS = 0.25
 
 
 def derive(system: System, values: Values | None = None) -> Document:
@@ -37,7 +43,17 @@ def derive(system: System, values: Values | None = None) -> Document:
         *_matrix(system, local, binding),
         *_polynomial(system, local.characteristic),
     ]
-    return Document("Training dynamics", blocks)
+    return Document("Training dynamics", [*blocks, *_quick_conditions(system, values, local.characteristic)])
+
+
+def _quick_conditions(system: System, values: Values | None, characteristic: Characteristic) -> list[Block]:
+    if len(characteristic.polynomial) > 2 * _QUICK_TERMS or not any(g.free_symbols - {ROOT} for g in characteristic.ring.generators):
+        return []
+    try:
+        found = conditions_within(system, values, None, _QUICK_TERMS, _QUICK_SECONDS)
+    except InputError:
+        return []
+    return [Heading("Stability conditions"), *condition_blocks(found)]
 
 
 def letter(system: System, preferred: str) -> str:
@@ -63,9 +79,9 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     yield Equations([Equation(sp.Symbol(f"{gradient}_{v}"), substitute(entry, binding)) for v, entry in pairs])
     stages = [listed(list(map(sp.Symbol, stage)), " and ") for stage in dynamics.stages]
     order = [part for stage in stages for part in (", then ", *stage)][1:]
-    names = sorted({method_name(type(rule)).replace("-", " ") for rule in dynamics.rules.values()})
+    names = sorted({method_name(rule).replace("+", " over ") for rule in dynamics.rules.values()})
     together = ", together" if len(stages) == 1 and len(game.players) > 1 else ""
-    yield Paragraph([f"The players learn by {' and '.join(names)}. In each round they move in this order: ", *order, f"{together}."])
+    yield Paragraph([f"The method is {' and '.join(names)}. In each round they move in this order: ", *order, f"{together}."])
 
 
 def _timed(slot: Slot, offset: int = 0) -> sp.Symbol:

@@ -9,7 +9,7 @@ from typing import Any
 
 from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, Picture, Prose, Table, parts
 from triadyn_reports.documents.mathematics import aligned, aligned_rows, printed_width
-from triadyn_symbolic.display import markdown_text
+from triadyn_symbolic.display import columns, markdown_text
 from triadyn_symbolic.typed.names import GREEK
 from triadyn_symbolic.typed.notation import latex, text
 
@@ -37,17 +37,12 @@ def _joined(prose: Prose, words: Callable[[str], str], mathematics: Callable[[An
     return "".join(words(part) if isinstance(part, str) else mathematics(part) for part in parts(prose))
 
 
-def _columns(rows: Sequence[Sequence[str]], pad: Callable[[str, int], str]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return ["  ".join(map(pad, row, widths)) for row in rows]
-
-
 def _text_equation(equation: Equation) -> str:
     relation = {"<=": "≤", ">=": "≥", "!=": "≠", "~": "≈"}.get(equation.relation, equation.relation)
     left = f"  {text(equation.left)} {relation} "
     if getattr(equation.right, "is_Matrix", False) and hasattr(equation.right, "tolist"):
         rows = [[text(entry) for entry in row] for row in equation.right.tolist()]
-        lines = [f"[ {line} ]" for line in _columns(rows, str.center)]
+        lines = [f"[ {line} ]" for line in columns(rows, str.center)]
         return "\n".join((left if i == (len(lines) - 1) // 2 else " " * len(left)) + line for i, line in enumerate(lines))
     right = text(equation.right) + (f"    ({equation.note})" if equation.note else "")
     return textwrap.fill(right, _TERMINAL_WIDTH, initial_indent=left, subsequent_indent=" " * 8, break_long_words=False)
@@ -64,7 +59,7 @@ def as_text(title: str, blocks: Sequence[Block]) -> str:
                 return "\n".join(map(_text_equation, block.rows))
             case Table():
                 rows = [[_joined(cell, str, text) for cell in row] for row in (block.header, *block.rows)]
-                return "\n".join(line.rstrip() for line in _columns(rows, str.ljust))
+                return "\n".join(columns(rows))
             case Picture():
                 return f"[{block.name}] {block.caption}"
 
@@ -117,8 +112,8 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
                 return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
             case Table():
                 header, *body = (" & ".join(map(prose, row)) + r" \\" for row in (block.header, *block.rows))
-                columns = "l" * len(block.header)
-                return fitted("\n".join([f"\\begin{{tabular}}{{{columns}}}", header, r"\hline", *body, r"\end{tabular}"]))
+                layout = "l" * len(block.header)
+                return fitted("\n".join([f"\\begin{{tabular}}{{{layout}}}", header, r"\hline", *body, r"\end{tabular}"]))
             case Picture():
                 return f"{fitted(f'{chr(92)}includegraphics{{{block.name}}}')}\n{escaped(block.caption)}"
 

@@ -9,14 +9,15 @@ from triadyn_symbolic.algebra.ring import Polynomial, Ring, unspread
 def grouped(ring: Ring, polynomial: Polynomial, main: sp.Symbol | None = None) -> sp.Expr:
     """Collected by powers of whichever generator leaves the shortest factors. `main` leads the factors that hold it."""
 
-    def cost(generator: sp.Expr) -> int:
-        parts = ring.coefficients(polynomial, generator)
-        return sum(len(factor) for part in parts if not part.is_zero() for factor, _ in part.factor()[1])
+    def cost(generator: sp.Expr) -> tuple[int, bool, int]:
+        parts = [part for part in ring.coefficients(polynomial, generator) if not part.is_zero()]
+        length = len(parts) + sum(len(factor) for part in parts for factor, _ in part.factor()[1] if len(factor) > 1)
+        return length, generator == main, -len(parts[0])
 
     if len(polynomial) <= 2:
         return ring.expression(polynomial)
     present = [generator for generator, degree in zip(ring.generators, polynomial.degrees()) if degree > 0]
-    best = min(present, key=lambda generator: (cost(generator), generator == main))
+    best = min(present, key=cost)
     terms = []
     for power, part in enumerate(ring.coefficients(polynomial, best)):
         constant, factors = part.factor()

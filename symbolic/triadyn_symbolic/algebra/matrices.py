@@ -1,7 +1,8 @@
 """Determinants and row reduction over a ring of polynomials."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from math import prod
 
 import flint
 import sympy as sp
@@ -16,6 +17,14 @@ _MINORS_UP_TO = 11
 def determinant(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
     """Expansion by shared minors multiplies only small by large, so it wins until its 2ⁿ minors tell."""
     return _by_minors(rows) if len(rows) <= _MINORS_UP_TO else _by_bareiss(rows)
+
+
+def determinant_of(matrix: Sequence[Sequence[sp.Expr]]) -> sp.Expr:
+    ring = Ring(entry for row in matrix for entry in row)
+    ratios = [[ring.ratio(entry) for entry in row] for row in matrix]
+    scales = [_common_denominator(row) for row in ratios]
+    whole = determinant([[ratio.above * (scale / ratio.below) for ratio in row] for row, scale in zip(ratios, scales)])
+    return ring.quotient(Ratio.of(whole, prod(scales)), factor=True)
 
 
 def _by_minors(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
@@ -51,8 +60,12 @@ def _by_bareiss(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
     return matrix[0][0]
 
 
+def _common_denominator(ratios: Iterable[Ratio]) -> Polynomial:
+    return reduce(lambda a, b: a * (b / a.gcd(b)), (ratio.below for ratio in ratios))
+
+
 def without_denominators(row: dict[int, Ratio]) -> SparseRow:
-    common = reduce(lambda a, b: a * (b / a.gcd(b)), (ratio.below for ratio in row.values()))
+    common = _common_denominator(row.values())
     return {column: ratio.above * (common / ratio.below) for column, ratio in row.items() if not ratio.above.is_zero()}
 
 

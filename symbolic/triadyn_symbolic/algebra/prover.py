@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterable
 from functools import reduce
+from typing import Any
 
 import sympy as sp
-import z3
 
 from triadyn_symbolic.algebra.constants import accurate, from_rational
 
@@ -18,6 +18,8 @@ class Prover:
     proof always stands, but an example must be confirmed."""
 
     def __init__(self, assumption: sp.Basic, seconds: float, each: float) -> None:
+        import z3  # Loaded on first use, to keep `derive` quick.
+
         self.assumption, self.each = assumption, each
         self._end = time.monotonic() + seconds
         self._context = z3.Context()
@@ -31,6 +33,8 @@ class Prover:
 
     def solve(self, claims: Iterable[sp.Basic]) -> tuple[bool | None, dict[sp.Symbol, sp.Expr]]:
         """Whether the claims can hold together, None if time ran out, and values for which they seem to."""
+        import z3
+
         seconds = min(self.each, self._end - time.monotonic())
         if seconds <= 0:
             return None, {}
@@ -89,8 +93,8 @@ class Prover:
         return name
 
 
-def _number(value: z3.ExprRef) -> sp.Expr:
-    if z3.is_algebraic_value(value):
+def _number(value: Any) -> sp.Expr:
+    if hasattr(value, "poly"):
         polynomial = sp.Poly([int(str(coefficient)) for coefficient in reversed(value.poly())], sp.Dummy())
         return polynomial.sqf_part().real_roots()[value.index() - 1]
     return sp.Rational(value.numerator_as_long(), value.denominator_as_long())

@@ -80,16 +80,14 @@ def describe(point: Binding) -> str:
 
 def guards_at(system: System, point: Binding) -> Iterator[Guard]:
     """The conditions on the parameters for `point` to be a real point at which the losses are smooth."""
-    yield from open_guards(point.values(), (), {}, point)
-    yield from open_guards((*system.sources, *system.rest_equations), point, point, point)
+    yield from open_guards((guard for value in point.values() for guard in guards(value)), {}, point)
+    smooth = (guard for expression in (*system.sources, *system.rest_equations) for guard in guards(expression, point))
+    yield from open_guards(smooth, point, point)
 
 
-def open_guards(
-    expressions: Iterable[sp.Expr], variables: Iterable[sp.Symbol], values: Binding, point: Binding
-) -> Iterator[Guard]:
-    """The guards of `expressions` that still depend on parameters at `values`. One that fails outright is an error."""
-    variables = set(variables)
-    for guard in dict.fromkeys(guard for expression in expressions for guard in guards(expression, variables)):
+def open_guards(candidates: Iterable[Guard], values: Binding, point: Binding) -> Iterator[Guard]:
+    """Those that still depend on parameters at `values`. One that fails outright is an error."""
+    for guard in dict.fromkeys(candidates):
         value = substitute(guard.expression, values)
         value = tidy(value) if is_finite(value) else sp.S.Zero
         known = known_sign(value) if value.free_symbols else sign(value)

@@ -8,13 +8,13 @@ from itertools import accumulate
 import sympy as sp
 
 from triadyn_symbolic import limits
-from triadyn_symbolic.algebra.calculus import Guard
+from triadyn_symbolic.algebra.calculus import Guard, guards
 from triadyn_symbolic.algebra.constants import sign
 from triadyn_symbolic.algebra.matrices import condensed, determinant, without_denominators
 from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring, tidy, vanishes
 from triadyn_symbolic.algebra.solving import is_finite
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium, describe, guards_at, open_guards
-from triadyn_symbolic.errors import EquilibriumError, UndefinedError, shorten
+from triadyn_symbolic.errors import EquilibriumError, InputError, UndefinedError, shorten
 from triadyn_symbolic.model.step_map import StepMap
 from triadyn_symbolic.model.system import Binding, System, once_per_system
 from triadyn_symbolic.typed.building import substitute
@@ -42,11 +42,16 @@ class Characteristic:
         return [Ratio.of(coefficient, self.coefficients[-1]) for coefficient in self.coefficients]
 
     def without_ones(self, count: int) -> "Characteristic":
-        """With `count` roots at 1 removed. A remainder is zero in value, if not in form, so it is dropped."""
+        """With `count` roots at 1 removed."""
         root = self.ring.ratio(ROOT).above
         coefficients = self.coefficients
         for _ in range(count):
-            coefficients = list(accumulate(coefficients[:0:-1]))[::-1]
+            remainder, *coefficients = reversed(list(accumulate(reversed(coefficients))))
+            if not self.ring.vanishes(remainder):
+                raise EquilibriumError(
+                    "The method does not stay at rest along the set of equilibria. "
+                    "Its `start` must give the memory at rest, and its `rest_direction` what vanishes there."
+                )
         return Characteristic(self.ring, reduce(lambda total, c: total * root + c, reversed(coefficients)))
 
 
@@ -126,11 +131,13 @@ class Linearisation:
 
 @once_per_system
 def linearise(system: System) -> Linearisation:
+    if system.no_linearisation:
+        raise InputError(system.no_linearisation)
     step_map, point = system.step_map, chosen_equilibrium(system)
-    found = list(guards_at(system, point))
+    found = [*guards_at(system, point), *open_guards(system.requirements, point, point)]
     resting = {symbol: tidy(substitute(value, point)) for symbol, value in zip(step_map.state, step_map.rest)}
     for symbol, expression in step_map.assignments:
-        found += open_guards([expression], step_map.moving, resting, point)
+        found += open_guards(guards(expression, step_map.moving), resting, point)
         resting[symbol] = tidy(substitute(expression, resting))
     for symbol, output in zip(step_map.state, step_map.outputs):
         if not vanishes(substitute(output, resting) - resting[symbol]):

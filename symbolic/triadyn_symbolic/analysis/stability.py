@@ -10,13 +10,14 @@ import sympy as sp
 from triadyn_symbolic import limits
 from triadyn_symbolic.algebra.constants import as_float, as_mpf, sign
 from triadyn_symbolic.algebra.roots import Reach, Spectrum, largest_block_on_circle
-from triadyn_symbolic.algebra.solving import is_finite
-from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium, jacobian_at
+from triadyn_symbolic.algebra.calculus import derivative
+from triadyn_symbolic.algebra.ring import tidy, vanishes
+from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.linearisation import Characteristic, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.model.dynamics import Dynamics
-from triadyn_symbolic.model.system import Binding, System, Values, once_per_system
+from triadyn_symbolic.model.system import Binding, System, Values
 from triadyn_symbolic.typed.building import substitute
 
 _MOST_DIGITS = 100_000
@@ -134,17 +135,15 @@ def _constants(characteristic: Characteristic) -> list[sp.Expr]:
     return [characteristic.ring.expression(coefficient) for coefficient in characteristic.coefficients]
 
 
-@once_per_system
-def _game_jacobian(system: System) -> sp.Matrix:
-    return sp.Matrix(jacobian_at(system, chosen_equilibrium(system)))
-
-
 def _nash(dynamics: Dynamics, binding: Binding) -> Nash | None:
-    found, first = Nash.STRICT, 0
-    for own in dynamics.game.variables.values():
-        block = slice(first, first := first + len(own))
-        hessian = _game_jacobian(dynamics)[block, block].applyfunc(lambda entry: substitute(entry, binding))
-        if hessian.free_symbols or not is_finite(hessian):
+    point = {variable: substitute(value, binding) for variable, value in chosen_equilibrium(dynamics).items()} | binding
+    found = Nash.STRICT
+    for player, own in dynamics.game.variables.items():
+        gradient = dynamics.game.gradients[player]
+        hessian = sp.Matrix([[tidy(substitute(derivative(entry, v), point)) for v in own] for entry in gradient])
+        if not all(vanishes(substitute(entry, point)) for entry in gradient):
+            return Nash.NO
+        if hessian.free_symbols:
             return None
         # A symmetric matrix has no negative eigenvalue exactly when det(λ + H) has no negative coefficient.
         signs = [sign(coefficient) for coefficient in (-hessian).charpoly().all_coeffs()]

@@ -51,7 +51,10 @@ class Region(Shown):
 
 @dataclass(frozen=True, repr=False)
 class SmallSteps(Region):
-    """Where these hold, every small enough positive `step` is stable; where one is reversed, none is."""
+    """Where these hold, every small enough positive `step` is stable.
+
+    Elsewhere none is, except perhaps on surfaces where a leading term in `step` vanishes.
+    """
 
     step: sp.Symbol
     margin: sp.Expr | None

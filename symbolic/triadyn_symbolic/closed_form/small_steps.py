@@ -5,6 +5,7 @@ import sympy as sp
 from triadyn_symbolic.algebra.hurwitz import hurwitz_minor
 from triadyn_symbolic.algebra.ring import Polynomial, Ring
 from triadyn_symbolic.closed_form.criterion import Factor, Positive
+from triadyn_symbolic.typed.building import real_twins
 
 
 def lowest_term(ring: Ring, polynomial: Polynomial, step: sp.Symbol) -> tuple[float, Polynomial]:
@@ -54,4 +55,7 @@ def _slow_margin(
         return p_power, p
     if 2 * p_power < q_power:
         return q_power - p_power, 2 * q / p
-    return p_power, p - sp.sqrt(sp.Max(0, sp.factor(p**2 - 4 * q), evaluate=False))
+    discriminant = sp.factor(p**2 - 4 * q)
+    if discriminant.xreplace(real_twins(discriminant)).is_nonpositive:
+        return p_power, p
+    return p_power, p - sp.sqrt(sp.Max(0, discriminant, evaluate=False))

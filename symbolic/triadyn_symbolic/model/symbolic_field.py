@@ -6,8 +6,12 @@ from typing import Any
 
 import sympy as sp
 
+from triadyn_symbolic.algebra.calculus import Guard, derivative
+from triadyn_symbolic.algebra.matrices import determinant_of
+from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.methods.base import Point
 from triadyn_symbolic.model.game import Game
+from triadyn_symbolic.model.step_map import is_affine
 from triadyn_symbolic.typed.reader import read
 
 _Operator = Callable[["Vector", Any], "Vector"]
@@ -48,20 +52,65 @@ class Vector:
 
 
 class SymbolicField:
-    def __init__(self, game: Game) -> None:
-        self.game = game
-        self.assignments: list[tuple[sp.Symbol, sp.Expr]] = []
+    def __init__(self, game: Game, names_steps: bool = True) -> None:
+        self.game, self._names_steps = game, names_steps
+        self._steps: dict[sp.Expr, sp.Symbol] = {}
+        self.requirements: list[Guard] = []
+        """What the methods need in order to make sense, beyond their arithmetic being defined."""
 
-    def gradient(self, player: str, point: Point) -> Vector:
+    def _at(self, expressions: Iterable[sp.Expr], point: Point) -> Vector:
         values = {v: value for p, own in self.game.variables.items() for v, value in zip(own, point[p])}
-        return Vector(entry.xreplace(values) for entry in self.game.gradients[player])
+        return Vector(expression.xreplace(values) for expression in expressions)
+
+    def _gradient(self, player: str, of: str) -> list[sp.Expr]:
+        return [derivative(self.game.losses[of], variable) for variable in self.game.variables[player]]
+
+    def gradient(self, player: str, point: Point, of: str | None = None) -> Vector:
+        return self._at(self._gradient(player, of) if of else self.game.gradients[player], point)
+
+    def curvature(self, of: str, player: str, along: str, vector: Vector, point: Point) -> Vector:
+        rows = ((derivative(entry, v) for v in self.game.variables[along]) for entry in self._gradient(player, of))
+        return Vector(sp.Add(*(self._at(row, point) * vector)) for row in rows)
+
+    def solve(self, operator: Callable[[Point], Point], right: Point, positive: bool = False) -> Point:
+        """By Cramer's rule, whose only pole is where the operator is singular."""
+        unknowns = {player: Vector(sp.Dummy() for _ in array) for player, array in right.items()}
+        flat, images = [u for array in unknowns.values() for u in array], operator(unknowns)
+        entries = [[derivative(image, u) for u in flat] for player in right for image in images[player]]
+        if positive:
+            minors = (determinant_of([row[:k] for row in entries[:k]]) for k in range(1, len(flat) + 1))
+            self.requirements += [Guard(minor, "positive", "a best response that does not exist") for minor in minors]
+        if (whole := determinant_of(entries)) == 0 or any(g.expression.is_nonpositive for g in self.requirements):
+            raise InputError(
+                f"This method is undefined here for {', '.join(right)}: "
+                f"{'the loss has no single minimum' if positive else 'its equations are singular'}. Choose another method."
+            )
+        column = [self._named(entry) for array in right.values() for entry in array]
+
+        def solved(k: int) -> sp.Expr:
+            cofactors = ([[*row[:k], sp.Integer(i == j), *row[k + 1 :]] for i, row in enumerate(entries)] for j in range(len(flat)))
+            return sp.Add(*(determinant_of(matrix) * value for matrix, value in zip(cofactors, column))) / whole
+
+        return {player: Vector(solved(flat.index(u)) for u in array) for player, array in unknowns.items()}
+
+    def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
+        variables = self.game.variables[player] if in_own_variables else self.game.all_variables
+        return all(is_affine(g, [derivative(g, v) for v in variables], variables) for g in self.game.gradients[player])
 
     def keep(self, array: Vector) -> Vector:
         return Vector(map(self._named, array))
 
     def _named(self, expression: sp.Expr) -> sp.Expr:
-        if expression.is_Atom:
+        if expression.is_Atom or not self._names_steps:
             return expression
-        symbol = sp.Symbol(f"_{len(self.assignments):04}")  # No user's name starts with an underscore.
-        self.assignments.append((symbol, expression))
-        return symbol
+        # No user's name starts with an underscore.
+        return self._steps.setdefault(expression, sp.Symbol(f"_{len(self._steps):04}"))
+
+    def needed_for(self, outputs: Iterable[sp.Expr]) -> tuple[tuple[sp.Symbol, sp.Expr], ...]:
+        """The named steps that `outputs` depend on, in order."""
+        needed, kept = set(sp.Tuple(*outputs).free_symbols), []
+        for expression, symbol in reversed(self._steps.items()):
+            if symbol in needed:
+                needed |= expression.free_symbols
+                kept.append((symbol, expression))
+        return tuple(reversed(kept))

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 import sympy as sp
 
+from triadyn_symbolic.algebra.calculus import Guard
 from triadyn_symbolic.errors import InputError, shorten, unknown
 from triadyn_symbolic.model.step_map import StepMap
 from triadyn_symbolic.typed.building import checked, substitute
@@ -26,6 +27,10 @@ class System(ABC):
     """One for each variable; they all vanish exactly at the equilibria."""
     sources: tuple[sp.Expr, ...] = ()
     """Further expressions that must be smooth at an equilibrium."""
+    requirements: tuple[Guard, ...] = ()
+    """Further conditions that must hold there."""
+    no_linearisation = ""
+    """Why there is none, if so."""
     step_sizes: tuple[sp.Expr, ...] = ()
     groups: Mapping[str, tuple[sp.Symbol, ...]] = {}
     """Names, such as `beta`, that set several parameters at once."""

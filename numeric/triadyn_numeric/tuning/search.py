@@ -1,0 +1,100 @@
+"""Minimises the worst case of a function that has kinks, on a box."""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+from scipy.optimize import differential_evolution
+
+
+from triadyn_numeric.lanes.base import Floats
+
+Excess = Callable[[Floats], Floats]
+"""Radius − 1 for each column of a table whose rows are the tuned parameters, then the worst-case ones."""
+Box = Floats
+"""A row of (low, high) for each parameter."""
+
+_MOST_EXCHANGES = 12
+_GAP = 1e-7
+
+
+def minimax(excess: Excess, tuned: Box, ranges: Box, effort: int, seed: int, cases: Floats | None = None) -> tuple[Floats, Floats]:
+    """The best point, and the cases that were tried against it, the worst one last.
+
+    The point is tuned against a few cases, the worst case for it joins them, and so on until none is worse.
+    """
+    cases = _corners(ranges) if cases is None else cases
+    generator = np.random.default_rng(seed)
+    for _ in range(_MOST_EXCHANGES):
+
+        def objective(points: Floats, cases: Floats = cases) -> Floats:
+            table = np.concatenate([np.tile(points, cases.shape[1]), np.repeat(cases, points.shape[1], axis=1)])
+            worst: Floats = excess(table).reshape(-1, points.shape[1]).max(axis=0)
+            return worst
+
+        best = _simplest(objective, _evolved(objective, tuned, effort, generator), tuned) if len(tuned) else np.empty(0)
+        case, worst = worst_case(excess, best, ranges, effort)
+        cases = np.concatenate([cases, case[:, None]], axis=1)
+        reached = objective(best[:, None], cases[:, :-1])[0]
+        if worst <= reached + _GAP * min(1, 100 * abs(reached)) + 1e-12:
+            break
+    return best, cases
+
+
+def _corners(ranges: Box) -> Floats:
+    return np.array([*dict.fromkeys([*product(*ranges), tuple(ranges.mean(axis=1))])], dtype=float).T
+
+
+def _sample(box: Box, count: int, generator: np.random.Generator) -> Floats:
+    """Half of the points are even in the logarithm of a positive range, since good step sizes may be tiny."""
+    unit = generator.random((len(box), count))
+    low, high = box[:, :1], box[:, 1:]
+    floor = np.where(low > 0, low, 1e-6 * np.abs(high))
+    with np.errstate(all="ignore"):
+        geometric = floor * (high / floor) ** unit
+    points: Floats = np.where((low >= 0) & (high > 0) & (np.arange(count) % 2 == 1), geometric, low + (high - low) * unit)
+    return np.clip(points, low, high)
+
+
+def _evolved(objective: Excess, box: Box, effort: int, generator: np.random.Generator) -> Floats:
+    """Differential evolution needs no gradient, and the optimum here sits on a kink where there is none."""
+    sample = _sample(box, effort, generator)
+    size = min(20 * len(box), max(6, effort // 10))
+    ranked = sample[:, np.argsort(objective(sample))]
+    population = np.concatenate([ranked[:, : size // 2], ranked[:, size // 2 :: max(1, effort // (4 * size))][:, : size - size // 2]], axis=1)
+    found = differential_evolution(
+        objective,
+        box,
+        strategy="rand1bin",
+        init=population.T,
+        maxiter=min(400 * len(box), effort // 4),
+        tol=1e-8,
+        atol=1e-18,
+        recombination=0.95,
+        rng=generator,
+        polish=False,
+        updating="deferred",
+        vectorized=True,
+    )
+    return np.clip(found.x, box[:, 0], box[:, 1])  # type: ignore[no-any-return]
+
+
+def _simplest(objective: Excess, point: Floats, box: Box) -> Floats:
+    """The shortest numbers that do as well, so that an optimum at 1/4 is reported as 0.25."""
+    candidates = [[float(f"{value:.{digits}g}") if abs(value) > 10.0**-digits / 1e3 else 0.0 for value in point] for digits in range(1, 16)]
+    table = np.clip(np.array([*candidates, point]).T, box[:, :1], box[:, 1:])
+    values = objective(table)
+    return table[:, np.argmax(values <= values.min() + 1e-8 * abs(values.min()))]
+
+
+def worst_case(excess: Excess, point: Floats, ranges: Box, effort: int) -> tuple[Floats, float]:
+    """A scan of the ranges, then ever finer scans around the worst place."""
+    box, across = ranges, max(3, round(effort ** (1 / max(1, len(ranges)))))
+    for _ in range(6 if len(ranges) else 1):
+        axes = [np.unique(np.linspace(low, high, across)) for low, high in box]
+        cases = np.array([mesh.ravel() for mesh in np.meshgrid(*axes)]).reshape(len(ranges), -1 if len(ranges) else 1)
+        values = excess(np.concatenate([np.repeat(point[:, None], cases.shape[1], axis=1), cases]))
+        case, reach = cases[:, values.argmax()], (box[:, 1] - box[:, 0]) / (across - 1)
+        box = np.stack([np.maximum(case - reach, ranges[:, 0]), np.minimum(case + reach, ranges[:, 1])], axis=1)
+        across = max(3, min(across, round(256 ** (1 / max(1, len(ranges))))))
+    return case, float(values.max())

@@ -1,0 +1,153 @@
+"""The parameters that converge fastest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, log, log1p
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from triadyn_numeric.grid import Grid, Listed
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.maps.plan import Plan
+from triadyn_numeric.maps.radius_map import margins_of
+from triadyn_numeric.tuning.search import Box, Excess, minimax
+from triadyn_symbolic.algebra.constants import approximate
+from triadyn_symbolic.analysis.linearisation import linearise
+from triadyn_symbolic.analysis.neutral import neutral_roots
+from triadyn_symbolic.analysis.stability import Stability, Verdict, stability
+from triadyn_symbolic.closed_form.stable_set import stable_set
+from triadyn_symbolic.display import Shown
+from triadyn_symbolic.errors import InputError, LimitError, shorten
+from triadyn_symbolic.model.system import System, Values
+from triadyn_symbolic.typed.names import canonical_keys
+from triadyn_symbolic.typed.reader import read, read_number
+
+Bounds = Mapping[str, Sequence[Any] | str]
+_MOST_TUNED, _MOST_RANGES = 16, 6
+_HOPELESS = 1e6
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning(Shown):
+    """The best point that the search found. `stability` is the exact result there, in the worst case found."""
+
+    values: dict[str, float]
+    worst_case: dict[str, float]
+    stability: Stability
+    is_proved_stable: bool
+    """Whether stability is proved over the whole of the worst-case ranges. With two or more they are only scanned."""
+
+    @property
+    def radius(self) -> float:
+        return float(self.stability.radius)
+
+    @property
+    def margin(self) -> float:
+        return float(self.stability.margin)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.stability.verdict
+
+    @property
+    def steps_per_digit(self) -> float:
+        """How many steps shrink the error tenfold, in the long run."""
+        return inf if self.margin <= 0 else 0.0 if self.margin >= 1 else log(0.1) / log1p(-self.margin)
+
+    def lines(self) -> list[list[object]]:
+        def settings(values: dict[str, float]) -> str:
+            return " ".join(f"{name}={value}" for name, value in values.items())
+
+        lines = [f"best            {settings(self.values)}", f"radius          {self.radius:.12g}", f"verdict         {self.verdict}"]
+        if self.verdict is Verdict.STABLE:
+            lines.append(f"steps per digit {self.steps_per_digit:.4g}")
+        if self.worst_case:
+            proof = " (stable throughout, proved)" if self.is_proved_stable else " (from a scan)"
+            lines.append(f"worst case      {settings(self.worst_case)}{proof}")
+        return [[line] for line in lines]
+
+
+def tune(system: System, values: Values | None = None, *, over: Bounds, worst_case: Bounds | None = None, seed: int = 0) -> Tuning:
+    """The parameters in `over`, each within its `(low, high)`, that give the least radius.
+
+    With `worst_case`, the radius is the largest over those ranges. The search is global but heuristic; the radius and
+    the verdict reported for its result are exact.
+    """
+    tuned, ranges, fixed = read_problem(values, over, worst_case)
+    names, generic = [*tuned, *ranges], linearise(system)
+    binding = system.bind(fixed, free=names, needed=generic.parameters)
+    plan = Plan(generic.given(binding), neutral_roots(system), Grid(dict.fromkeys(names, Listed([0.0])), {}))
+    excess, cases = _excess(plan), None
+    for _ in range(4):
+        best, cases = minimax(excess, box(tuned), box(ranges), 4096, seed, cases)
+        found, worst = dict(zip(tuned, best.tolist())), dict(zip(ranges, cases[:, -1].tolist()))
+        result = stability(system, fixed | found | worst)
+        is_proved, missed = _proof(system, fixed | found, ranges) if result.verdict is Verdict.STABLE else (False, None)
+        if missed is None:
+            break
+        worst = {name: approximate(missed) for name in ranges}
+        result, cases = stability(system, fixed | found | dict.fromkeys(ranges, missed)), np.append(cases, [[*worst.values()]], axis=1)
+    return Tuning(found, worst, result, is_proved)
+
+
+Ranges = dict[str, tuple[sp.Expr, sp.Expr]]
+
+
+def read_problem(values: Values | None, over: Bounds, worst_case: Bounds | None) -> tuple[Ranges, Ranges, dict[str, Any]]:
+    tuned, ranges, fixed = _read_bounds(over), _read_bounds(worst_case or {}), canonical_keys(values or {}, "values")
+    if not tuned and not ranges:
+        raise InputError("There is nothing to tune. Give a parameter its bounds, such as eta from 0.01 to 1.")
+    if len(tuned) > _MOST_TUNED or len(ranges) > _MOST_RANGES:
+        raise LimitError(f"tune takes {_MOST_TUNED} parameters and {_MOST_RANGES} worst-case ranges at most. Fix some.")
+    if twice := (tuned.keys() & ranges.keys()) | (fixed.keys() & {*tuned, *ranges}):
+        raise InputError(f"{min(twice)} is given twice. It can be tuned, worst-case or fixed, but only one of those.")
+    return tuned, ranges, fixed
+
+
+def _read_bounds(bounds: Bounds) -> Ranges:
+    found = {}
+    for name, given in canonical_keys(bounds, "bounds").items():
+        ends = given.split(":") if isinstance(given, str) else given
+        if not isinstance(ends, list | tuple | np.ndarray) or len(ends) != 2:
+            raise InputError(f"The bounds of {name} must be two numbers, (low, high) or low:high, not {shorten(given)}.")
+        low, high = found[name] = tuple(read_number(end, f"A bound of {name}") for end in ends)
+        if not -inf < approximate(low) <= approximate(high) < inf:
+            raise InputError(f"The bounds of {name} run from {low} to {high}. Put the lower one first, and keep both finite.")
+    return found
+
+
+def box(ranges: Ranges) -> Box:
+    return np.array([list(map(approximate, ends)) for ends in ranges.values()]).reshape(-1, 2)
+
+
+def _excess(plan: Plan) -> Excess:
+    def margins(points: Floats, precise: bool) -> Floats:
+        return margins_of(plan.job_at(points, precise), Engine.NUMBA, np.arange(points.shape[1]))
+
+    def excess(points: Floats) -> Floats:
+        found = margins(points, precise=False)
+        if (unsure := np.isnan(found)).any():
+            found[unsure] = margins(points[:, unsure], precise=True)
+        return np.where(np.isfinite(found), -found, _HOPELESS)
+
+    return excess
+
+
+def _proof(system: System, values: Values, ranges: Ranges) -> tuple[bool, sp.Expr | None]:
+    """Whether the whole range is proved stable, and if it is proved not to be, a value in it that is not."""
+    varying = {name: ends for name, ends in ranges.items() if ends[0] != ends[1]}
+    if not varying or len(ranges) > 1:
+        return not varying, None
+    ((name, (low, high)),) = varying.items()
+    try:
+        rest = sp.Interval(low, high) - stable_set(system, name, values)
+        for piece in rest.args if isinstance(rest, sp.Union) else [rest] if rest else []:
+            for value in (read(approximate((piece.inf + piece.sup) / 2)), piece.inf):
+                if stability(system, {**values, name: value}).verdict is not Verdict.STABLE:
+                    return False, value
+    except InputError:
+        return False, None
+    return not rest, None

@@ -1,0 +1,37 @@
+"""Stability conditions as part of a document."""
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+from triadyn_reports.documents.blocks import Block, Equation, Equations, Paragraph, listed
+from triadyn_symbolic.closed_form.conditions import Conditions, Region, SmallSteps
+
+
+def _region(region: Region, lead: list[object], always: str, never: str) -> Iterator[Block]:
+    if region.summary != "conditional":
+        yield Paragraph([*lead[:-1], always if region.summary == "always stable" else never])
+        return
+    yield Paragraph(lead)
+    yield Equations([Equation(r.lhs, r.rhs, r.rel_op.replace("==", "="), b) for r, b in zip(region.compact, region.boundaries)])
+    if region.definitions:
+        yield Paragraph("where")
+        yield Equations([Equation(name, value) for name, value in region.definitions.items()])
+
+
+def condition_blocks(found: Conditions) -> Iterator[Block]:
+    assumed = listed(sorted(sp.And.make_args(found.assumption), key=lambda part: sorted(map(str, part.free_symbols))))
+    opening = ["Training is "] if found.assumption is sp.true else ["Assuming ", *assumed, ", training is "]
+    stable = "locally stable" if found.is_local else "stable"
+    never = "never stable by its linearisation." if found.is_local else "never stable."
+    yield from _region(found, [*opening, f"{stable} exactly when"], f"always {stable}.", never)
+
+
+def small_step_blocks(limit: SmallSteps) -> Iterator[Block]:
+    if limit.scaled:
+        yield Paragraph(["Multiply each of ", *listed(limit.scaled), " by ", limit.step, "."])
+    lead = ["For small enough ", sp.Gt(limit.step, 0), ", training is ", "stable when"]
+    yield from _region(limit, lead, "always stable.", "never stable.")
+    if limit.margin is not None:
+        yield Paragraph("To leading order, the spectral radius is then")
+        yield Equations([Equation(sp.Symbol("radius"), sp.Add(1, -limit.margin, evaluate=False), "~")])

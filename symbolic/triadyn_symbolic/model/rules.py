@@ -1,0 +1,65 @@
+"""Gives each player its own copy of a method, with that player's hyperparameters as expressions."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import sympy as sp
+
+from triadyn_symbolic import limits
+from triadyn_symbolic.errors import InputError, unknown
+from triadyn_symbolic.methods.base import Hyperparameter, Method, PerPlayer
+from triadyn_symbolic.methods.catalogue import read_method
+from triadyn_symbolic.typed.names import canonical_keys
+from triadyn_symbolic.typed.reader import read
+
+Methods = Method | str | Sequence[Method | str] | Mapping[str, Method | str]
+
+
+def player_rules(methods: Methods, players: Sequence[str], variables: Collection[sp.Symbol]) -> tuple[dict[str, Method], dict[str, tuple[sp.Symbol, ...]]]:
+    """The rules, and the groups of per-player symbols that one name sets."""
+    groups: dict[str, tuple[sp.Symbol, ...]] = {}
+
+    def own_value(player: str, name: str, given: Hyperparameter) -> sp.Expr:
+        value = _each_player(given, players, name)[player]
+        if isinstance(value, PerPlayer):
+            group, value = value.name, sp.Symbol(f"{value.name}_{player}")
+            groups[group] = (*groups.get(group, ()), value)
+        value = read(value)
+        if clash := value.free_symbols.intersection(variables):
+            raise InputError(f"'{clash.pop()}' is both a variable and the method's {name}. Give {name} another name.")
+        if name == "rounds" and not (value.is_Integer and 1 <= value <= limits.MOVES):
+            raise InputError(f"rounds must be a whole number from 1 to {limits.MOVES}, not {value}.")
+        return value
+
+    rules = {}
+    for player, method in _each_player(methods, players, "method").items():
+        if isinstance(method, type):
+            raise InputError(f"A method needs its brackets. Write {method.__name__}().")
+        rules[player] = converted(read_method(method), partial(own_value, player))
+    return {player: rules[player] for player in players}, groups
+
+
+def converted(method: Method, convert: Callable[[str, Hyperparameter], Any]) -> Method:
+    """`method` with each hyperparameter, in every layer, replaced by `convert(name, value)`."""
+    values = method.hyperparameters().items()
+    return method.with_values(**{k: converted(v, convert) if isinstance(v, Method) else convert(k, v) for k, v in values})
+
+
+def _each_player(value: Hyperparameter, players: Sequence[str], what: str) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        given = canonical_keys(value, what)
+        for name in given.keys() - set(players):
+            raise unknown("player", name, players)
+    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        if len(value) != len(players):
+            raise InputError(
+                f"{what} has {len(value)} entries for the {len(players)} players {', '.join(players)}. "
+                "Give one for each, or one for all."
+            )
+        given = dict(zip(players, value))
+    else:
+        given = dict.fromkeys(players, value)
+    if missing := [player for player in players if player not in given]:
+        raise InputError(f"No {what} for {', '.join(missing)}. Give one for each player, or one for all.")
+    return given
