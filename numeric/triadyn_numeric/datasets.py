@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import mpmath
 import numpy as np
 import sympy as sp
 import xarray as xr
@@ -66,3 +67,9 @@ def exact_values(result: xr.Dataset, cells: list[dict[str, int]]) -> list[dict[s
 
 def settings_of(result: xr.Dataset) -> dict[str, Any]:
     return dict(json.loads(result.attrs["settings"]))
+
+
+def end_point(path: xr.Dataset) -> dict[str, Any]:
+    """Floats, or text with all its digits if the run was in mpmath."""
+    digits, last = settings_of(path)["digits"], {name: path[name].values[-1] for name in settings_of(path)["variables"]}
+    return {name: mpmath.nstr(value, digits) if digits else float(value) for name, value in last.items()}

@@ -19,6 +19,19 @@ class Shown:
         return "  \n".join(lines)
 
 
+class Tabular:
+    def table(self) -> Sequence[Sequence[str]]:
+        """The header, which may be blank, and then the rows."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(filter(None, columns(self.table())))
+
+    def _repr_markdown_(self) -> str:
+        header, *rows = ([markdown_text(cell) for cell in row] for row in self.table())
+        return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
 def markdown_text(words: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$#&])", r"\\\1", words)
 

@@ -12,7 +12,7 @@ from triadyn_numeric.lanes.engine import Progress
 from triadyn_numeric.tuning.tune import Bounds, Tuning, tune
 from triadyn_symbolic.analysis.stability import Verdict, stability
 from triadyn_symbolic.errors import InputError, unknown
-from triadyn_symbolic.display import columns, markdown_text
+from triadyn_symbolic.display import Tabular
 from triadyn_symbolic.methods.base import Method
 from triadyn_symbolic.methods.catalogue import method_name, read_method
 from triadyn_symbolic.model.dynamics import Dynamics
@@ -42,18 +42,14 @@ class Entry:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Tabular):
     """The fastest entry comes first. A step is one round of play, whatever it costs."""
 
     entries: tuple[Entry, ...]
-    HEADER = ("method", "order", "verdict", "best radius", "steps per digit", "at")
 
-    def __repr__(self) -> str:
-        return "\n".join(columns([self.HEADER, *(entry.cells() for entry in self.entries)]))
-
-    def _repr_markdown_(self) -> str:
-        rows = [self.HEADER, ["---"] * len(self.HEADER), *(map(markdown_text, entry.cells()) for entry in self.entries)]
-        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    def table(self) -> list[list[str]]:
+        header = ["method", "order", "verdict", "best radius", "steps per digit", "at"]
+        return [header, *(entry.cells() for entry in self.entries)]
 
 
 def compare(

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from scipy.optimize import differential_evolution
 
 
 from triadyn_numeric.lanes.base import Floats
@@ -58,6 +57,8 @@ def _sample(box: Box, count: int, generator: np.random.Generator) -> Floats:
 
 def _evolved(objective: Excess, box: Box, effort: int, generator: np.random.Generator) -> Floats:
     """Differential evolution needs no gradient, and the optimum here sits on a kink where there is none."""
+    from scipy.optimize import differential_evolution  # Slow to load, and figures import this module too.
+
     sample = _sample(box, effort, generator)
     size = min(20 * len(box), max(6, effort // 10))
     ranked = sample[:, np.argsort(objective(sample))]

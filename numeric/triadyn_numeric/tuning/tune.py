@@ -19,7 +19,7 @@ from triadyn_symbolic.analysis.linearisation import linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import Stability, Verdict, stability
 from triadyn_symbolic.closed_form.stable_set import stable_set
-from triadyn_symbolic.display import Shown
+from triadyn_symbolic.display import Tabular
 from triadyn_symbolic.errors import InputError, LimitError, shorten
 from triadyn_symbolic.model.system import System, Values
 from triadyn_symbolic.typed.names import canonical_keys
@@ -31,7 +31,7 @@ _HOPELESS = 1e6
 
 
 @dataclass(frozen=True, repr=False)
-class Tuning(Shown):
+class Tuning(Tabular):
     """The best point that the search found. `stability` is the exact result there, in the worst case found."""
 
     values: dict[str, float]
@@ -57,17 +57,17 @@ class Tuning(Shown):
         """How many steps shrink the error tenfold, in the long run."""
         return inf if self.margin <= 0 else 0.0 if self.margin >= 1 else log(0.1) / log1p(-self.margin)
 
-    def lines(self) -> list[list[object]]:
+    def table(self) -> list[tuple[str, str]]:
         def settings(values: dict[str, float]) -> str:
             return " ".join(f"{name}={value}" for name, value in values.items())
 
-        lines = [f"best            {settings(self.values)}", f"radius          {self.radius:.12g}", f"verdict         {self.verdict}"]
+        rows = [("", ""), ("best", settings(self.values)), ("radius", f"{self.radius:.12g}"), ("verdict", str(self.verdict))]
         if self.verdict is Verdict.STABLE:
-            lines.append(f"steps per digit {self.steps_per_digit:.4g}")
+            rows.append(("steps per digit", f"{self.steps_per_digit:.4g}"))
         if self.worst_case:
-            proof = " (stable throughout, proved)" if self.is_proved_stable else " (from a scan)"
-            lines.append(f"worst case      {settings(self.worst_case)}{proof}")
-        return [[line] for line in lines]
+            proof = "stable throughout, proved" if self.is_proved_stable else "from a scan"
+            rows.append(("worst case", f"{settings(self.worst_case)} ({proof})"))
+        return rows
 
 
 def tune(system: System, values: Values | None = None, *, over: Bounds, worst_case: Bounds | None = None, seed: int = 0) -> Tuning:

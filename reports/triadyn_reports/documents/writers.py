@@ -29,7 +29,7 @@ _LATEX_CHARACTERS = {
     **{letter: f"$\\{name}$" for name, letter in GREEK.items() if name != "omicron"},
     **{character: f"${character}$" for character in "<>|"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"–": "--", "−": "$-$", "…": r"\dots{}", "×": r"$\times$", "≈": r"$\approx$", "·": r"$\cdot$"},
+    **{"–": "--", "−": "$-$", "…": r"\dots{}", "×": r"$\times$", "≈": r"$\approx$", "·": r"$\cdot$", "≤": r"$\le$", "√": r"$\surd$", "“": "``", "”": "''"},
 }
 
 

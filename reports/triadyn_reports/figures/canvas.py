@@ -75,12 +75,18 @@ def caption(result: xr.Dataset) -> str:
     return "\n".join(";  ".join(pieces[first : first + 5]) for first in range(0, len(pieces), 5))
 
 
+def check_drawable(shape: Sequence[int]) -> None:
+    count = sum(length > 1 for length in shape)
+    if not 1 <= count <= MOST_AXES:
+        remedy = "Fix some of them." if count else "Give a parameter a range, such as -1:1:201."
+        raise InputError(f"A figure shows from 1 to {MOST_AXES} axes, and this has {count}. {remedy}")
+
+
 def drawable(result: xr.Dataset, field: str) -> xr.Dataset:
     """With sorted axes, none of them of length 1, and no more cells than there are pixels."""
     result = result.squeeze([name for name in result[field].dims if result.sizes[name] == 1])
     dimensions = result[field].dims
-    if len(dimensions) > MOST_AXES:
-        raise InputError(f"A figure can show {MOST_AXES} axes, not {len(dimensions)}. Fix the others first, with .sel(…).")
+    check_drawable(result[field].shape)
     most = _MOST_CELLS_ACROSS if len(dimensions) > 1 else 20 * _MOST_CELLS_ACROSS
     orders = {name: np.argsort(result[name].values, kind="stable") for name in dimensions}
     return result.isel({name: order[_spread(len(order), most)] for name, order in orders.items()})

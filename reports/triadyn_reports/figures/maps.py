@@ -14,7 +14,6 @@ from matplotlib.patches import Patch
 
 from triadyn_reports.figures import canvas
 from triadyn_symbolic.analysis.stability import Verdict
-from triadyn_symbolic.errors import InputError
 
 _MARKS = {Verdict.MARGINAL: (canvas.GREEN, "o"), Verdict.INCONCLUSIVE: (canvas.PINK, "D"), Verdict.UNDEFINED: (canvas.GREY, "X")}
 _MOST_MARKERS = 60
@@ -50,8 +49,6 @@ class MarginScale:
 
 def map_figure(result: xr.Dataset) -> Figure:
     result = canvas.drawable(result, "margin")
-    if not result["margin"].dims:
-        raise InputError("This map has a single cell. Give a parameter a span, or plot the result of stability.")
     scale = MarginScale(result["margin"].values)
     figure = _curve(result, scale) if result["margin"].ndim == 1 else _regions(result, scale)
     verdicts = result["verdict"].values

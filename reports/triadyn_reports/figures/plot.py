@@ -5,10 +5,12 @@ from matplotlib.figure import Figure
 
 from triadyn_numeric.datasets import kind_of
 from triadyn_numeric.runs.check import Check
+from triadyn_numeric.tuning.compare import Comparison
+from triadyn_numeric.tuning.tune import Tuning
 from triadyn_reports.figures import sweeps
 from triadyn_reports.figures.maps import map_figure
 from triadyn_reports.figures.paths import path_figure
-from triadyn_reports.figures.points import check_figure, roots_figure
+from triadyn_reports.figures.points import check_figure, comparison_figure, roots_figure
 from triadyn_symbolic.analysis.stability import Stability
 from triadyn_symbolic.errors import unknown
 
@@ -21,8 +23,10 @@ def plot(result: object, kind: str | None = None) -> Figure:
     `kind` picks among a path's figures ("path", "distance") or a sweep's ("bifurcation", "slices", "basins", "cube",
     "lyapunov"). The default suits the number of axes.
     """
-    if isinstance(result, Stability):
-        return roots_figure(result)
+    if isinstance(result, Stability | Tuning):
+        return roots_figure(result if isinstance(result, Stability) else result.stability)
+    if isinstance(result, Comparison):
+        return comparison_figure(result)
     if isinstance(result, Check):
         return check_figure(result)
     made_by = kind_of(result)

@@ -1,10 +1,14 @@
 """Figures of results at single points: the roots, and a check's sampled cells."""
 
+from itertools import cycle
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from triadyn_numeric.runs.check import Check
+from triadyn_numeric.tuning.compare import Comparison
+from triadyn_symbolic.errors import InputError
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.maps import MarginScale
 from triadyn_symbolic.analysis.stability import Stability, Verdict
@@ -53,4 +57,31 @@ def check_figure(result: Check) -> Figure:
     axes.set_yticks(*scale.ticks(), fontsize=8)
     axes.set(xlabel="radius in the map", ylabel="radius measured by simulation", title=f"worst error {result.max_error:.1e}")
     axes.legend(frameon=False)
+    return figure
+
+
+def comparison_figure(result: Comparison) -> Figure:
+    """A dot for each method and order. Those that never converge stand in a band on the right."""
+    steps = {(e.method, e.order): max(e.best.steps_per_digit, 0.1) for e in result.entries if e.best}
+    if not steps:
+        raise InputError("None of these methods could be analysed, so there is nothing to draw.")
+    methods, orders = (list(dict.fromkeys(key[part] for key in steps)) for part in (0, 1))
+    finite = [value for value in steps.values() if np.isfinite(value)] or [1]
+    low, high = min(finite) / 2, max(max(finite) * 2, min(finite) * 10)
+    never = high * (high / low) ** 0.07
+    figure = canvas.new_figure(7.2, 1.5 + 0.38 * len(methods))
+    axes = figure.subplots()
+    styles = cycle(zip((canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PINK, canvas.SKY), "os^Dv"))
+    for index, (order, (colour, marker)) in enumerate(zip(sorted(orders), styles)):
+        rows = [row for row, method in enumerate(methods) if (method, order) in steps]
+        places = np.array(rows) + 0.5 * ((index + 0.5) / len(orders) - 0.5)
+        axes.plot([min(steps[methods[row], order], never) for row in rows], places, marker, color=colour, label=order)
+    axes.axvspan(high, never**2 / high, color=canvas.PALE, linewidth=0, zorder=0)
+    axes.text(never, 1.01, "never", transform=axes.get_xaxis_transform(), horizontalalignment="center", fontsize=9)
+    axes.set_yticks(range(len(methods)), methods)
+    axes.set_yticks(np.arange(len(methods) - 1) + 0.5, minor=True)
+    axes.tick_params(axis="y", which="both", length=0)
+    axes.grid(axis="y", which="minor", color=canvas.PALE)
+    axes.set(xscale="log", xlim=(low, never**2 / high), ylim=(len(methods) - 0.5, -0.5), xlabel="steps to gain a digit, at the best parameters")
+    canvas.legend_below(figure, axes.get_legend_handles_labels()[0])
     return figure

@@ -24,8 +24,6 @@ _MOST_BUBBLES_ACROSS = 30
 
 
 def sweep_kind(kind: str | None, dimensions: list[str]) -> str:
-    if not dimensions:
-        raise InputError("This sweep has a single run. Give a parameter or a start a span, or plot the result of simulate.")
     if kind is None:
         are_starts = all(name.startswith("start_") for name in dimensions[:2])
         return "bifurcation" if len(dimensions) == 1 else "basins" if are_starts else "cube" if len(dimensions) == 3 else "slices"

@@ -28,6 +28,12 @@ def characteristic_polynomial(system: System, values: Values | None = None, *, r
     return as_poly(characteristic, root_symbol(system, characteristic))
 
 
+def transverse_polynomial(system: System, values: Values | None = None) -> sp.Expr:
+    """The polynomial without its neutral roots, in its structured form."""
+    characteristic = linearised(system, values).characteristic.without_ones(neutral_roots(system))
+    return structured_form(characteristic, root_symbol(system, characteristic))
+
+
 def root_symbol(system: System, characteristic: Characteristic) -> sp.Symbol:
     """`lambda`, unless the system already uses that name."""
     symbols = {symbol.name for generator in characteristic.ring.generators for symbol in generator.free_symbols}

@@ -15,6 +15,7 @@ from triadyn_symbolic.algebra.ring import tidy, vanishes
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.linearisation import Characteristic, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
+from triadyn_symbolic.display import Tabular
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.system import Binding, System, Values
@@ -55,8 +56,8 @@ class Nash(StrEnum):
     NO = "no"
 
 
-@dataclass(frozen=True)
-class Stability:
+@dataclass(frozen=True, repr=False)
+class Stability(Tabular):
     verdict: Verdict
     radius: Any
     """The largest modulus among `roots`: a float, or an mpmath number if digits were asked for."""
@@ -89,11 +90,8 @@ class Stability:
         }
         return facts | ({"local Nash": str(self.nash)} if self.nash else {})
 
-    def __str__(self) -> str:
-        return "\n".join(f"{name:<15}{value}" for name, value in self.facts().items())
-
-    def _repr_markdown_(self) -> str:
-        return "| | |\n|---|---|\n" + "\n".join(f"| {name} | `{value}` |" for name, value in self.facts().items())
+    def table(self) -> list[tuple[str, str]]:
+        return [("", ""), *self.facts().items()]
 
 
 def stability(system: System, values: Values | None = None, *, digits: int | None = None) -> Stability:

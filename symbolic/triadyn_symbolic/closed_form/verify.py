@@ -224,7 +224,11 @@ def _condition(system: System, values: Values | None, given: object) -> Verifica
         problem = "it holds where training is not stable" if is_claimed else "training is stable where it does not hold"
         return Verification(False, f"The condition is wrong: {problem}.", counterexample=example)
 
-    hints, is_proved = _disagreements(system, values, criterion, claim)
+    try:
+        truth = conditions(system, values).inequalities
+        hints, is_proved = disagreements(claim, truth, sp.And(criterion.assumption, *criterion.domain()))
+    except LimitError:
+        hints, is_proved = [], False
     if is_proved:
         return Verification(True, "The condition is right: it holds exactly where training is stable.")
     for hint in (None, *hints):
@@ -233,15 +237,11 @@ def _condition(system: System, values: Values | None, given: object) -> Verifica
     return Verification(None, "The condition could be neither proved nor refuted. Fix some parameters, or add assumptions.")
 
 
-def _disagreements(system: System, values: Values, criterion: Criterion, claim: sp.Basic) -> tuple[list[Binding], bool]:
+def disagreements(claim: sp.Basic, truth: Sequence[sp.Basic], assumption: sp.Basic) -> tuple[list[Binding], bool]:
     """Points where the claim and the truth seem to part, and whether they are proved never to."""
-    try:
-        truth = conditions(system, values).inequalities
-    except LimitError:
-        return [], False
     sides = (side for relation in claim.atoms(sp.Rel) for side in relation.args)
     defined = [guard.relation for side in sides for guard in guards(side)]
-    prover = Prover(sp.And(criterion.assumption, *criterion.domain()), _PROOF_SECONDS, _PROOF_SECONDS / 3)
+    prover = Prover(assumption, _PROOF_SECONDS, _PROOF_SECONDS / 3)
     claims = [_in_factors(part) for part in sp.And.make_args(claim)]
     truths = [_in_factors(part) for part in truth]
     questions = [[sp.Not(part), *others] for one, others in ((claims, truths), (truths, claims)) for part in one if part not in others]

@@ -1,0 +1,28 @@
+"""What the audit says of one equation or claim."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from triadyn_reports.documents.blocks import Block, Prose
+
+
+class Judgement(StrEnum):
+    HOLDS = "holds"
+    FAILS = "fails"
+    DEPENDS = "depends on the start"
+
+    @staticmethod
+    def of(trials: bool | None | Iterable[bool]) -> "Judgement":
+        """From one result, or from one for each starting point."""
+        results = [bool(trial) for trial in trials] if isinstance(trials, Iterable) else [bool(trials)]
+        return Judgement.HOLDS if all(results) else Judgement.DEPENDS if any(results) else Judgement.FAILS
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    judgement: Judgement
+    evidence: Prose
+    correction: Sequence[Block] = ()
+    """What was printed, beside what was derived."""

@@ -1,0 +1,3 @@
+from triadyn.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from triadyn.cli import analyse, closed_form, overview, runs
+from triadyn_symbolic.errors import InputError
+
+app = typer.Typer(
+    help="Training dynamics of multi-player games: derive them, decide them exactly, draw them and simulate them.",
+    epilog="Try: triadyn map dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0 -o region.png",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for name, command in {
+    "derive": analyse.derive,
+    "stability": analyse.stability,
+    "map": analyse.radius_map,
+    "equilibria": analyse.equilibria,
+    "simulate": runs.simulate,
+    "sweep": runs.sweep,
+    "conditions": closed_form.conditions,
+    "stable-set": closed_form.stable_set,
+    "tune": closed_form.tune,
+    "compare": closed_form.compare,
+    "verify": closed_form.verify,
+    "paper": overview.paper,
+    "list": overview.catalogue,
+}.items():
+    app.command(name)(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit status: 0 done, 1 a check or claim failed, 2 bad input."""
+    try:
+        app(arguments, prog_name="triadyn")
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+    except MemoryError:
+        typer.echo("Error: This needs more memory than there is. Use fewer points or steps.", err=True)
+        sys.exit(2)

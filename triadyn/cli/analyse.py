@@ -1,0 +1,119 @@
+"""The commands that rest on the linearisation: derive, stability, map and equilibria."""
+
+from typing import Annotated, Any
+
+import typer
+
+import triadyn as td
+from triadyn.cli import options, output
+from triadyn.cli.options import Request
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
+from triadyn_symbolic.errors import InputError
+
+
+def derive(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    at: options.At = None,
+    assume: options.Assume = None,
+    with_values: options.WithValues = False,
+    outputs: options.Outputs = None,
+) -> None:
+    """From the losses to the characteristic polynomial. Writes .md, .tex, .html or .txt."""
+    paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
+    chosen = Request(study, assignments, order, method, at, assume).study(stored=with_values, ranges=False)
+    document = td.derive(chosen.system, chosen.values)
+    if not paths:
+        typer.echo(document.text())
+    output.write(document, paths)
+
+
+def stability(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    at: options.At = None,
+    assume: options.Assume = None,
+    digits: Annotated[int | None, typer.Option(help="How many digits of the radius and the margin to give.")] = None,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """The exact verdict at one point. Draws the roots as .png, .pdf or .svg."""
+    paths = output.checked(outputs, FIGURE_SUFFIXES, output.DOCUMENT_SUFFIXES)
+    chosen = Request(study, assignments, order, method, at, assume).study(ranges=False)
+    result = td.stability(chosen.system, chosen.values, digits=digits)
+    facts = {
+        "verdict": str(result.verdict),
+        **{name: result.facts()[name] if digits else getattr(result, name) for name in ("radius", "margin")},
+        **{name: getattr(result, name) for name in ("growth", "neutral_roots", "nash", "equilibrium")},
+        "roots": [[root.real, root.imag] for root in result.roots],
+    }
+    output.show(result, facts, as_json)
+    output.write(result, paths)
+
+
+def radius_map(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    at: options.At = None,
+    assume: options.Assume = None,
+    check: Annotated[bool, typer.Option("--check", help="Measure sampled cells by simulation; exit 1 if any disagrees.")] = False,
+    engine: options.Engine = None,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """The radius and the exact verdict over a grid. Writes .png, .pdf, .svg, .csv or .nc."""
+    from triadyn_numeric.grid import Grid
+
+    paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES)
+    chosen = Request(study, assignments, order, method, at, assume).study()
+    if output.wants_figure(paths):
+        from triadyn_reports.figures.canvas import check_drawable
+
+        check_drawable(Grid.of(chosen.values).shape)
+    with output.progress("Mapping") as progress:
+        result = td.radius_map(chosen.system, chosen.values, engine=engine, progress=progress)
+    counts = output.tally(result["verdict"].values, td.Verdict)
+    lines, facts = [output.tally_text(counts, "cells")], dict[str, Any](cells=result["verdict"].size, **counts)
+    output.write(result, paths)
+    agrees = True
+    if check:
+        with output.progress("Checking") as progress:
+            measured = td.check(chosen.system, result, progress=progress)
+        lines.append(str(measured))
+        facts["check"] = {"cells": len(measured.cells), "max_error": measured.max_error, "disagreements": measured.disagreements}
+        agrees = measured.holds
+    output.show("\n".join(lines), facts, as_json)
+    if not agrees:
+        raise typer.Exit(1)
+
+
+def equilibria(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    assume: options.Assume = None,
+    as_json: options.Json = False,
+) -> None:
+    """Every equilibrium and family of them, each with its polynomial less the neutral roots."""
+    from triadyn_symbolic.analysis.polynomial import transverse_polynomial
+    from triadyn_symbolic.typed.notation import text
+
+    chosen = Request(study, assignments, order, method, None, assume).study(stored=False, ranges=False)
+    binding, lines, found = chosen.system.bind(chosen.values), [], []
+    for point in td.equilibria(chosen.system):
+        place = {name: value.xreplace(binding) for name, value in point.items()}
+        try:
+            polynomial = transverse_polynomial(chosen.system.at(point), chosen.values)
+            note = text(polynomial)
+        except InputError as error:
+            polynomial, note = None, str(error)
+        lines += [", ".join(f"{name}={value}" for name, value in place.items()), f"    {note}"]
+        found.append({"point": place, "polynomial": polynomial})
+    output.show("\n".join(lines) or "There is no equilibrium.", {"equilibria": found}, as_json)

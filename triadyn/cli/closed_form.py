@@ -1,0 +1,172 @@
+"""The commands that answer with formulas and optima: conditions, stable-set, tune, compare and verify."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import triadyn as td
+from triadyn.cli import options, output
+from triadyn.cli.options import Request, is_range, read_assignments
+from triadyn_numeric.files import FIGURE_SUFFIXES
+from triadyn_symbolic.typed.names import canonical
+
+if TYPE_CHECKING:
+    from triadyn_numeric.tuning.tune import Tuning
+    from triadyn_symbolic.closed_form.conditions import Region
+
+WorstCase = Annotated[list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Take the worst radius over this range. Repeatable.")]
+
+
+def _region(region: "Region") -> dict[str, Any]:
+    from triadyn_symbolic.typed.notation import latex
+
+    rows = zip(region.inequalities, region.boundaries) if region.summary == "conditional" else ()
+    return {
+        "summary": region.summary,
+        "inequalities": [{"text": relation, "latex": latex(relation), "boundary": boundary} for relation, boundary in rows],
+    }
+
+
+def conditions(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    at: options.At = None,
+    assume: options.Assume = None,
+    step: Annotated[str | None, typer.Option(help="The parameter that is small in the small-step rule.")] = None,
+    with_values: options.WithValues = False,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Exact inequalities for stability; beta=beta makes the momenta equal. Writes .md, .tex, .html or .txt."""
+    paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
+    chosen = Request(study, assignments, order, method, at, assume).study(stored=with_values, ranges=False)
+    found = td.conditions(chosen.system, chosen.values, step=step)
+    limit = found.small_steps
+    small = limit and _region(limit) | {"step": limit.step, "scaled": limit.scaled, "margin": limit.margin}
+    output.show(td.report(found), _region(found) | {"assumption": found.assumption, "small_steps": small}, as_json)
+    output.write(found, paths)
+
+
+def stable_set(
+    study: options.Source,
+    name: Annotated[str, typer.Argument(help="The parameter to solve for.")],
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    at: options.At = None,
+    assume: options.Assume = None,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """The exact stable intervals of one parameter. Writes .md, .tex, .html or .txt."""
+    from triadyn_reports.documents.results import intervals, stable_set_document
+
+    paths, name = output.checked(outputs, output.DOCUMENT_SUFFIXES), canonical(name)
+    chosen = Request(study, [*(assignments or []), f"{name}={name}"], order, method, at, assume).study(ranges=False)
+    found = td.stable_set(chosen.system, name, chosen.values)
+    pieces = [
+        {"low": p.inf, "high": p.sup, "decimals": [float(p.inf), float(p.sup)], "closed": [not p.left_open, not p.right_open]}
+        if p.is_Interval
+        else {"low": p.inf, "high": p.sup, "decimals": [float(p.inf)] * 2, "closed": [True, True]}
+        for p in intervals(found)
+    ]
+    document = stable_set_document(found, name)
+    output.show(document, {"parameter": name, "intervals": pieces}, as_json)
+    output.write(document, paths)
+
+
+def _search(values: dict[str, Any], worst_case: list[str] | None) -> dict[str, Any]:
+    """Ranges are bounds to tune within, and a count after them is ignored."""
+    ranges = {name: _bounds(value) for name, value in read_assignments(worst_case or []).items()}
+    values = {name: value for name, value in values.items() if name not in ranges}
+    return {
+        "values": {name: value for name, value in values.items() if not is_range(value)},
+        "over": {name: _bounds(value) for name, value in values.items() if is_range(value)},
+        "worst_case": ranges,
+    }
+
+
+def _bounds(value: Any) -> Any:
+    return ":".join(value.split(":")[:2]) if isinstance(value, str) else value
+
+
+def _tuning(best: "Tuning") -> dict[str, Any]:
+    names = ("radius", "margin", "steps_per_digit", "values", "worst_case", "is_proved_stable")
+    return {"verdict": str(best.verdict)} | {name: getattr(best, name) for name in names}
+
+
+def tune(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    at: options.At = None,
+    worst_case: WorstCase = None,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """The least radius over every NAME=LOW:HIGH. Writes a document, or a figure of the roots there."""
+    paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
+    chosen = Request(study, [*(assignments or []), *(worst_case or [])], order, method, at).study()
+    best = td.tune(chosen.system, **_search(chosen.values, worst_case))
+    output.show(best, _tuning(best), as_json)
+    output.write(best, paths)
+
+
+def compare(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: Annotated[list[str] | None, typer.Option(help="An order to include. Repeatable.  [default: the named ones]")] = None,
+    method: Annotated[list[str] | None, typer.Option(help="A method to include, or `all`. Repeatable.  [default: six common ones]")] = None,
+    at: options.At = None,
+    worst_case: WorstCase = None,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Methods and orders for one game, each tuned. Writes a document or a figure."""
+    from triadyn.study import game_from
+    from triadyn_numeric.tuning.compare import DEFAULT_METHODS
+    from triadyn_symbolic.methods.catalogue import METHODS
+
+    paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
+    request = Request(study, [*(assignments or []), *(worst_case or [])], at=at)
+    table = request.table()
+    game, values = game_from(table, table["values"])
+    # The file's step sizes and momenta belong to its own method; only the game's constants carry over.
+    values = {name: value for name, value in values.items() if name in request.given or name in map(str, game.parameters)}
+    methods = list(METHODS) if method == ["all"] else [name for names in method or () for name in names.split(",")]
+    with output.progress("Tuning") as progress:
+        result = td.compare(
+            game, **_search(values, worst_case), methods=methods or DEFAULT_METHODS, orders=order, equilibrium=table.get("equilibrium"), progress=progress
+        )
+    rows = [{"method": e.method, "order": e.order} | (_tuning(e.best) if e.best else {"note": e.note}) for e in result.entries]
+    output.show(result, {"entries": rows}, as_json)
+    output.write(result, paths)
+
+
+def verify(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    at: options.At = None,
+    assume: options.Assume = None,
+    polynomial: Annotated[str | None, typer.Option(help="A claimed characteristic polynomial, in lambda or z.")] = None,
+    matrix: Annotated[str | None, typer.Option(help="A claimed update matrix: '[[1, eta], [-eta, 1]]'.")] = None,
+    condition: Annotated[str | None, typer.Option(help="A claimed stability condition: '0 < eta < 2'.")] = None,
+    with_values: options.WithValues = False,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check a claimed formula. Exits with 1 unless it is confirmed. Writes .md, .tex, .html or .txt."""
+    from dataclasses import asdict
+
+    paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
+    chosen = Request(study, assignments, order, method, at, assume).study(stored=with_values, ranges=False)
+    result = td.verify(chosen.system, chosen.values, polynomial=polynomial, matrix=matrix, condition=condition)
+    output.show(result, asdict(result), as_json)
+    output.write(result, paths)
+    if not result.holds:
+        raise typer.Exit(1)

@@ -1,0 +1,110 @@
+"""The arguments that commands share, and the study that they describe."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from triadyn_symbolic.errors import InputError, shorten, unknown
+from triadyn_symbolic.typed.names import canonical, canonical_keys
+
+if TYPE_CHECKING:
+    from triadyn.study import Study
+
+Source = Annotated[str, typer.Argument(metavar="STUDY", help="A TOML file, or a built-in game: see `triadyn list`.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME=VALUE]...", help="A number, a formula, a range low:high:count, or a list [a,b,c]."),
+]
+Order = Annotated[str | None, typer.Option(help="simultaneous, alternating, maximizer-first, or stages: 'x > y, z'.")]
+Method = Annotated[str | None, typer.Option(help="Such as heavy-ball, or extragradient+heavy-ball.")]
+At = Annotated[str | None, typer.Option("--at", "--equilibrium", help="The equilibrium: 'x=1, y=0', or a family: 'psi=r'.")]
+Assume = Annotated[str | None, typer.Option(help="Inequalities to assume: 'eta > 0, -1 < beta < 1'.")]
+Outputs = Annotated[list[Path] | None, typer.Option("-o", "--output", help="A file to write; its suffix sets the format. Repeatable.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Engine = Annotated[str | None, typer.Option(help="numpy, or numba for compiled kernels. The default suits the size.")]
+WithValues = Annotated[bool, typer.Option("--with-values", help="Put in the study file's numbers too, not just those given here.")]
+Kind = Annotated[str | None, typer.Option(help="Which figure to draw, where there are several.")]
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    assignments: list[str] | None
+    order: str | None = None
+    method: str | None = None
+    at: str | None = None
+    assume: str | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return read_assignments(self.assignments or [])
+
+    def table(self) -> dict[str, Any]:
+        """The study's table, with the flags and the values of the command line in place of its own."""
+        from triadyn.study import read_table
+        from triadyn_symbolic.model.games import GAMES
+
+        if self.source.replace("_", "-") in GAMES:
+            table: dict[str, Any] = {"game": self.source}
+        elif Path(self.source).suffix or Path(self.source).exists():
+            table = read_table(Path(self.source))
+        else:
+            raise unknown("study file or built-in game", self.source, GAMES)
+        if self.method is not None:
+            players = (player for player in table.get("players", {}).values() if isinstance(player, dict))
+            for player in players:
+                player.pop("method", None)
+        flags = {"order": self.order, "method": self.method, "assume": self.assume}
+        table |= {key: value for key, value in flags.items() if value is not None}
+        if self.at is not None:
+            table["equilibrium"] = read_assignments(split_list(self.at))
+        stored = canonical_keys(table.get("values", {}), "values")
+        return table | {"values": {name: value for name, value in stored.items() if name not in self.given} | self.given}
+
+    def study(self, stored: bool = True, ranges: bool = True) -> "Study":
+        """`stored` keeps the file's values, and `ranges` keeps those of them that are ranges."""
+        from dataclasses import replace
+
+        from triadyn.study import study_from
+
+        study, given = study_from(self.table()), self.given
+        overridden = {symbol.name for name in given for symbol in study.system.groups.get(name, ())}
+        kept = {
+            name: value
+            for name, value in study.values.items()
+            if name in given or (stored and name not in overridden and (ranges or not is_range(value)))
+        }
+        if not ranges and (many := [name for name, value in kept.items() if is_range(value)]):
+            raise InputError(f"{many[0]} has many values, but this command takes one. For many, use map or sweep.")
+        return replace(study, values=kept)
+
+
+def is_range(value: object) -> bool:
+    return isinstance(value, list) or (isinstance(value, str) and ":" in value)
+
+
+def split_list(text: str) -> list[str]:
+    """At the commas that are outside all brackets."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts]
+
+
+def read_assignments(words: list[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for word in words:
+        name, _, value = (part.strip() for part in word.partition("="))
+        if not name or not value:
+            raise InputError(f"Cannot read '{shorten(word)}'. Write name=value with no spaces, as in eta=0.02.")
+        if canonical(name) in values:
+            raise InputError(f"{name} is given twice. Keep one.")
+        is_list = value.startswith("[") and value.endswith("]")
+        values[canonical(name)] = split_list(value[1:-1]) if is_list else value
+    return values

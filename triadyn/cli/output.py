@@ -1,0 +1,88 @@
+"""Results go to stdout and to files; progress and notices go to stderr."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES, check_output
+
+DOCUMENT_SUFFIXES = (".txt", ".md", ".tex", ".html")
+_QUIET_SECONDS = 1.5
+_LOG_SECONDS = 10
+
+
+def checked(paths: list[Path] | None, *suffixes: Collection[str]) -> list[Path]:
+    for path in paths or ():
+        check_output(path, [suffix for some in suffixes for suffix in some])
+    return paths or []
+
+
+def wants_figure(paths: list[Path]) -> bool:
+    return any(path.suffix.lower() in FIGURE_SUFFIXES for path in paths)
+
+
+def write(result: Any, paths: list[Path], kind: str | None = None) -> None:
+    """Data first, so that a figure that cannot be drawn loses nothing."""
+    import triadyn
+
+    for path in sorted(paths, key=lambda path: path.suffix.lower() in FIGURE_SUFFIXES):
+        if path.suffix.lower() in DATA_SUFFIXES:
+            triadyn.save(result, path)
+        elif path.suffix.lower() in FIGURE_SUFFIXES:
+            from triadyn_reports.figures.canvas import save_figure
+
+            save_figure(triadyn.plot(result, kind), path)
+        else:
+            triadyn.report(result).save(path)
+        typer.echo(f"Wrote {path}", err=True)
+
+
+def show(text: object, facts: dict[str, Any], as_json: bool) -> None:
+    """In JSON, anything exact is text, and a number that is not finite is null."""
+    if as_json:
+        text = json.dumps(json.loads(json.dumps(facts, default=str), parse_constant=lambda _: None))
+    typer.echo(str(text))
+
+
+def tally(codes: Any, names: Any) -> dict[str, int]:
+    return {str(name): int((codes == name).sum()) for name in names}
+
+
+def tally_text(counts: dict[str, int], unit: str) -> str:
+    return f"{sum(counts.values()):,} {unit}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+@contextmanager
+def progress(task: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar that appears once a job proves to be long; in a log, a line now and then."""
+    began, bar, logged = time.monotonic(), None, 0.0
+
+    def update(done: int, total: int) -> None:
+        nonlocal bar, logged
+        elapsed = time.monotonic() - began
+        if elapsed < _QUIET_SECONDS:
+            return
+        if sys.stderr.isatty():
+            if bar is None:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = Progress(console=Console(stderr=True), transient=True)
+                bar.add_task(task)
+                bar.start()
+            bar.update(bar.task_ids[0], completed=done, total=total)
+        elif done < total and (not logged or elapsed - logged > _LOG_SECONDS):
+            logged = elapsed
+            typer.echo(f"{task}: {done / total:.0%}, about {elapsed * (total - done) / max(done, 1):.0f} s left", err=True)
+
+    try:
+        yield update
+    finally:
+        if bar is not None:
+            bar.stop()

@@ -1,0 +1,53 @@
+"""The commands that need no study: list and paper."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import triadyn as td
+from triadyn.cli import options, output
+
+
+def _summary(documented: object) -> str:
+    return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
+
+
+def catalogue(as_json: options.Json = False) -> None:
+    """The built-in games and methods, with their parameters."""
+    from dataclasses import fields
+
+    from triadyn_symbolic.methods.base import PerPlayer
+    from triadyn_symbolic.methods.catalogue import METHODS
+    from triadyn_symbolic.model.games import GAMES
+
+    def default(value: object) -> str:
+        return f"{value.name}_<player>" if isinstance(value, PerPlayer) else "eta" if value is None else str(value)
+
+    games = {
+        name: {key: str(parameter.default or 0) for key, parameter in inspect.signature(game).parameters.items()}
+        for name, game in GAMES.items()
+    }
+    methods = {
+        name: {field.name: default(field.default) for field in fields(method) if field.name != "base"}  # type: ignore[arg-type]
+        for name, method in METHODS.items()
+    }
+    lines = []
+    for title, listing, sources in (("Games", games, GAMES), ("Methods", methods, METHODS)):
+        lines.append(title)
+        for name, parameters in listing.items():
+            settings = " ".join(key if key == value else f"{key}={value}" for key, value in parameters.items())
+            lines += [f"  {name:<28}{settings}".rstrip(), f"      {_summary(sources[name])}"]
+        lines.append("")
+    lines.append("A correction wraps any method: --method extragradient+heavy-ball. Where a default is a name, set that name.")
+    output.show("\n".join(lines), {"games": games, "methods": methods}, as_json)
+
+
+def paper(folder: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")] = Path("paper")) -> None:
+    """Reproduce the three-player paper's figures, and check its equations and claims."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = output.checked([folder / "README.md", folder / "index.html"], output.DOCUMENT_SUFFIXES)
+    with output.progress("Reproducing") as progress:
+        document = td.audit(progress=progress)
+    output.write(document, paths)

@@ -1,0 +1,118 @@
+"""The commands that run the updates: simulate and sweep."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import triadyn as td
+from triadyn.cli import options, output
+from triadyn.cli.options import Request, read_assignments, split_list
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
+from triadyn_symbolic.errors import InputError
+
+if TYPE_CHECKING:
+    from triadyn.study import Study
+
+Start = Annotated[str | None, typer.Option(help="The starting point: '1, 0.8, 0.6' or 'x=1, y=-2:2:101'. VARIABLE=VALUE works too.")]
+Steps = Annotated[float | None, typer.Option(metavar="COUNT", help="How many rounds; 1e5 is fine.  [default: 10000]")]
+Target = Annotated[str | None, typer.Option(help="The point that distances are measured from.  [default: the origin]")]
+_STEPS = 10_000
+_TAIL = 100
+
+
+def _point(text: str | None) -> Any:
+    if text is None:
+        return None
+    parts = split_list(text.strip().removeprefix("[").removesuffix("]") if text.strip().startswith("[") else text)
+    return read_assignments(parts) if "=" in text else parts
+
+
+def _run(study: "Study", start: str | None, steps: float | None, target: str | None) -> dict[str, Any]:
+    """The arguments that both commands pass on. A value for a variable sets its start."""
+    from triadyn_numeric.runs.setup import by_variable
+
+    variables = study.system.variables
+    named = {name: value for name, value in study.values.items() if name in variables}
+    point = _point(start) or study.start
+    if point is None and not named:
+        raise InputError(f"There is no starting point. Give --start with a value each for {', '.join(variables)}.")
+    if point is not None and not isinstance(point, dict):
+        point = by_variable(study.system, point, "start")
+    return {
+        "values": {name: value for name, value in study.values.items() if name not in named},
+        "start": (point or {}) | named,
+        "steps": next(count for count in (steps, study.steps, _STEPS) if count is not None),
+        "target": _point(target),
+    }
+
+
+def simulate(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    start: Start = None,
+    steps: Steps = None,
+    target: Target = None,
+    every: Annotated[int, typer.Option(help="Keep every so many steps.")] = 1,
+    digits: Annotated[int | None, typer.Option(help="Run with this many digits, not in float64.")] = None,
+    kind: options.Kind = None,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """One run and its path. Writes .png, .pdf, .svg (kinds: path, distance), .csv or .nc."""
+    from triadyn_numeric.datasets import end_point
+
+    paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES)
+    chosen = Request(study, assignments, order, method).study(ranges=False)
+    if kind:
+        from triadyn_reports.figures.plot import check_kind
+
+        check_kind("path", kind)
+    with output.progress("Simulating") as progress:
+        path = td.simulate(chosen.system, **_run(chosen, start, steps, target), every=every, digits=digits, progress=progress)
+    end, step, distance = end_point(path), int(path["step"][-1]), float(path["distance"][-1])
+    summary = f"{path.attrs['outcome']} at step {step:,}: {', '.join(f'{n}={v}' for n, v in end.items())}; distance {distance:.6g}"
+    output.show(summary, {"outcome": path.attrs["outcome"], "steps": step, "distance": distance, "end": end}, as_json)
+    output.write(path, paths, kind)
+
+
+def sweep(
+    study: options.Source,
+    assignments: options.Assignments = None,
+    order: options.Order = None,
+    method: options.Method = None,
+    start: Start = None,
+    steps: Steps = None,
+    target: Target = None,
+    lyapunov: Annotated[bool, typer.Option("--lyapunov", help="Add the largest Lyapunov exponent.")] = False,
+    tail: Annotated[int | None, typer.Option(help=f"Last points to keep.  [default: {_TAIL} if only drawing one axis]")] = None,
+    engine: options.Engine = None,
+    kind: options.Kind = None,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Many runs over parameters and starts. Writes .csv, .nc or a figure (kinds: bifurcation, slices, basins, cube, lyapunov)."""
+    from triadyn_numeric.runs.setup import Runs
+
+    paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES)
+    chosen = Request(study, assignments, order, method).study()
+    run = _run(chosen, start, steps, target)
+    if output.wants_figure(paths):
+        from triadyn_reports.figures.canvas import check_drawable
+        from triadyn_reports.figures.plot import check_kind
+        from triadyn_reports.figures.sweeps import sweep_kind
+
+        grid = Runs.of(chosen.system, run["values"], run["start"], None).grid
+        check_drawable(grid.shape)
+        check_kind("sweep", kind)
+        kind = sweep_kind(kind, [name for name, axis in grid.axes.items() if len(axis) > 1])
+        if tail is None and kind == "bifurcation" and all(path.suffix.lower() != ".csv" for path in paths):
+            tail = _TAIL
+    with output.progress("Sweeping") as progress:
+        wanted = lyapunov or kind == "lyapunov"
+        result = td.sweep(chosen.system, **run, lyapunov=wanted, tail=tail or 0, engine=engine, progress=progress)
+    counts, nearest = output.tally(result["outcome"].values, td.Outcome), float(result["distance"].min())
+    summary = f"{output.tally_text(counts, 'runs')}; the nearest ends at distance {nearest:.6g}"
+    output.show(summary, {"runs": result["outcome"].size, **counts, "nearest": nearest}, as_json)
+    output.write(result, paths, kind)

@@ -1,0 +1,134 @@
+"""Study files: a system and its values, in TOML."""
+
+import inspect
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from triadyn_symbolic.errors import InputError, LimitError, shorten, unknown
+from triadyn_symbolic.methods.base import Method, PerPlayer
+from triadyn_symbolic.methods.catalogue import read_method
+from triadyn_symbolic.model.dynamics import Dynamics
+from triadyn_symbolic.model.game import Game
+from triadyn_symbolic.model.games import GAMES
+from triadyn_symbolic.model.recurrence import Recurrence
+from triadyn_symbolic.model.system import System
+from triadyn_symbolic.typed.names import canonical_keys
+
+Table = dict[str, Any]
+_KEYS = ("game", "players", "recurrence", "order", "method", "equilibrium", "assume", "values", "start", "steps")
+_PLAYER_KEYS = ("loss", "payoff", "variables", "method")
+_COUNTS = ("firms", "rounds")
+"""Constants that set the size of a model, and so cannot be symbols."""
+_LARGEST_FILE = 10**7
+
+
+@dataclass(frozen=True)
+class Study:
+    system: System
+    values: dict[str, Any]
+    start: Any = None
+    steps: Any = None
+
+
+def load_study(path: str | PathLike[str]) -> Study:
+    """The system in a TOML study file, with its `values`, `start` and `steps`."""
+    return study_from(read_table(Path(path)))
+
+
+def read_table(path: Path) -> Table:
+    if not path.is_file():
+        raise InputError(f"There is no study file '{path}'. Check the name.")
+    if path.stat().st_size > _LARGEST_FILE:
+        raise LimitError(f"'{path}' is larger than {_LARGEST_FILE // 10**6} MB, so it is no study. Check the name.")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=Decimal)
+    except UnicodeDecodeError:
+        raise InputError(f"'{path}' is not UTF-8 text. Save it with that encoding.") from None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise InputError(f"'{path}' is not valid TOML: {shorten(error)}. Put text and formulas in straight quotes.") from None
+    _check_keys(table, _KEYS, "a study")
+    for key in ("players", "values", "equilibrium"):
+        _check_keys(table.get(key, {}), None, f"[{key}]")
+    if isinstance(table.get("game"), dict):  # Matrix files are named relative to the study.
+        table["game"] = {k: path.parent / v if names_a_file(v) else v for k, v in table["game"].items()}
+    return table
+
+
+def names_a_file(value: object) -> bool:
+    return isinstance(value, str | Path) and str(value).lower().endswith((".npy", ".csv"))
+
+
+def _check_keys(table: object, allowed: Collection[str] | None, where: str) -> None:
+    if not isinstance(table, Mapping):
+        raise InputError(f"Expected a table of key = value for {where}, not {shorten(table)}.")
+    for key in table:
+        if allowed is not None and key not in allowed:
+            raise unknown(f"key in {where}:", key, allowed)
+
+
+def study_from(table: Table) -> Study:
+    values = canonical_keys(table.get("values", {}), "values")
+    setting = {"equilibrium": table.get("equilibrium"), "assume": table.get("assume")}
+    if sum(key in table for key in ("game", "players", "recurrence")) != 1:
+        raise InputError("A study needs exactly one of: [players.NAME] tables, a built-in game, or a recurrence.")
+    system: System
+    if "recurrence" in table:
+        if "order" in table or "method" in table:
+            raise InputError("A recurrence has no order or method: its equations say it all. Leave them out.")
+        system = Recurrence(table["recurrence"], **setting)
+    else:
+        game, values = game_from(table, values)
+        own = {name: player["method"] for name, player in canonical_keys(table.get("players", {}), "players").items() if "method" in player}
+        methods = {player: read_method(own.get(player, table.get("method", "heavy-ball"))) for player in game.players}
+        mine = {name: value for name, value in values.items() if name not in map(str, game.parameters)}
+        methods = {player: _opened(method, mine) for player, method in methods.items()}
+        system = Dynamics(game, methods, table.get("order", "alternating"), **setting)
+        if any(hasattr(layer, "rounds") for method in methods.values() for layer in method.layers()):
+            values = {name: value for name, value in values.items() if name != "rounds" or name not in mine}
+    return Study(system, values, table.get("start"), table.get("steps"))
+
+
+def game_from(table: Table, values: Mapping[str, Any]) -> tuple[Game, dict[str, Any]]:
+    """The game, and the values that are left once those that shape a built-in game are used."""
+    if "game" in table:
+        return _built_in(table["game"], dict(values))
+    if "players" not in table:
+        raise InputError("This needs a game: [players.NAME] tables, or a built-in one.")
+    objectives, maximizers, variables = {}, [], {}
+    for name, player in table["players"].items():
+        _check_keys(player, _PLAYER_KEYS, f"[players.{name}]")
+        if ("loss" in player) == ("payoff" in player):
+            raise InputError(f"Player {name} needs either a loss or a payoff. Give exactly one.")
+        objectives[name] = player.get("loss", player.get("payoff"))
+        maximizers += [name] if "payoff" in player else []
+        variables |= {name: player["variables"]} if "variables" in player else {}
+    return Game(objectives, maximizers, variables), dict(values)
+
+
+def _built_in(given: object, values: dict[str, Any]) -> tuple[Game, dict[str, Any]]:
+    constants = dict(given) if isinstance(given, Mapping) else {"name": given}
+    name = str(constants.pop("name", "")).replace("_", "-")
+    if name not in GAMES:
+        raise unknown("built-in game", name, GAMES)
+    signature = inspect.signature(GAMES[name]).parameters
+    _check_keys(constants, signature, f"the game {name}")
+    for key in signature.keys() & values.keys():
+        constants[key] = values.pop(key) if key in _COUNTS or names_a_file(values[key]) else key
+    return GAMES[name](**constants), values
+
+
+def _opened(method: Method, values: Mapping[str, Any]) -> Method:
+    """A hyperparameter that has a default number becomes a parameter when it is given a value."""
+    changes = {}
+    for field in fields(method):  # type: ignore[arg-type]
+        current = getattr(method, field.name)
+        if isinstance(current, Method):
+            changes[field.name] = _opened(current, values)
+        elif field.name in values and not isinstance(current, str | PerPlayer | list | dict) and (current is not None or field.name != "eta"):
+            changes[field.name] = values[field.name] if field.name in _COUNTS else field.name
+    return method.with_values(**changes)
