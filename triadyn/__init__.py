@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "triadyn_symbolic.errors": "InputError EquilibriumError UndefinedError LimitError",
-    "triadyn_symbolic.model": "games",
     "triadyn_symbolic.model.game": "Game",
     "triadyn_symbolic.model.dynamics": "Dynamics",
     "triadyn_symbolic.model.recurrence": "Recurrence",
@@ -44,14 +43,15 @@ _HOMES = {
     "triadyn_numeric.runs.outcome": "Outcome",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
-__all__ = sorted(_HOME_OF)
+__all__ = sorted([*_HOME_OF, "games"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "games":
+        return import_module("triadyn.games")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'triadyn' has no attribute '{name}'", name=name)
-    module = import_module(_HOME_OF[name])
-    return getattr(module, name) if hasattr(module, name) else import_module(f"{_HOME_OF[name]}.{name}")
+    return getattr(import_module(_HOME_OF[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -14,7 +14,7 @@ from triadyn_symbolic.methods.base import Method, PerPlayer
 from triadyn_symbolic.methods.catalogue import read_method
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.game import Game
-from triadyn_symbolic.model.games import GAMES
+from triadyn.games import GAMES, names_a_file
 from triadyn_symbolic.model.recurrence import Recurrence
 from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.names import canonical_keys
@@ -54,13 +54,10 @@ def read_table(path: Path) -> Table:
     _check_keys(table, _KEYS, "a study")
     for key in ("players", "values", "equilibrium"):
         _check_keys(table.get(key, {}), None, f"[{key}]")
-    if isinstance(table.get("game"), dict):  # Matrix files are named relative to the study.
-        table["game"] = {k: path.parent / v if names_a_file(v) else v for k, v in table["game"].items()}
+    for key in ("game", "values", "start", "equilibrium"):
+        if isinstance(table.get(key), dict):  # Files of arrays are named relative to the study.
+            table[key] = {name: path.parent / v if names_a_file(v) else v for name, v in table[key].items()}
     return table
-
-
-def names_a_file(value: object) -> bool:
-    return isinstance(value, str | Path) and str(value).lower().endswith((".npy", ".csv"))
 
 
 def _check_keys(table: object, allowed: Collection[str] | None, where: str) -> None:
@@ -74,8 +71,8 @@ def _check_keys(table: object, allowed: Collection[str] | None, where: str) -> N
 def study_from(table: Table) -> Study:
     values = canonical_keys(table.get("values", {}), "values")
     setting = {"equilibrium": table.get("equilibrium"), "assume": table.get("assume")}
-    if sum(key in table for key in ("game", "players", "recurrence")) != 1:
-        raise InputError("A study needs exactly one of: [players.NAME] tables, a built-in game, or a recurrence.")
+    if ("game" in table or "players" in table) == ("recurrence" in table):
+        raise InputError("A study needs either a game, built in or as [players.NAME] tables, or a recurrence.")
     system: System
     if "recurrence" in table:
         if "order" in table or "method" in table:
@@ -96,7 +93,11 @@ def study_from(table: Table) -> Study:
 def game_from(table: Table, values: Mapping[str, Any]) -> tuple[Game, dict[str, Any]]:
     """The game, and the values that are left once those that shape a built-in game are used."""
     if "game" in table:
-        return _built_in(table["game"], dict(values))
+        game, rest = _built_in(table["game"], dict(values))
+        _check_keys(canonical_keys(table.get("players", {}), "players"), game.players, "[players]")
+        for name, player in table.get("players", {}).items():
+            _check_keys(player, ["method"], f"[players.{name}] of a built-in game")
+        return game, rest
     if "players" not in table:
         raise InputError("This needs a game: [players.NAME] tables, or a built-in one.")
     objectives, maximizers, variables = {}, [], {}

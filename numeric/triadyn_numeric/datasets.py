@@ -11,14 +11,13 @@ import xarray as xr
 
 from triadyn_numeric.grid import Grid, read_axis
 from triadyn_symbolic.errors import InputError
-from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.reader import read
 
 FORMAT_VERSION = 1
 _CLASH = "_value"
 
 
-def attributes(kind: str, system: System, values: Mapping[str, Any], **settings: Any) -> dict[str, Any]:
+def attributes(kind: str, system: Any, values: Mapping[str, Any], **settings: Any) -> dict[str, Any]:
     """`study` is a study file as JSON; with `settings` it makes the result again."""
     study = system.description() | {"values": values}
     return {"kind": kind, "format_version": FORMAT_VERSION, "study": json.dumps(study), "settings": json.dumps(settings)}
@@ -72,4 +71,4 @@ def settings_of(result: xr.Dataset) -> dict[str, Any]:
 def end_point(path: xr.Dataset) -> dict[str, Any]:
     """Floats, or text with all its digits if the run was in mpmath."""
     digits, last = settings_of(path)["digits"], {name: path[name].values[-1] for name in settings_of(path)["variables"]}
-    return {name: mpmath.nstr(value, digits) if digits else float(value) for name, value in last.items()}
+    return {name: mpmath.nstr(value, digits) if digits else value.tolist() for name, value in last.items()}

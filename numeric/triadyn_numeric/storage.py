@@ -21,7 +21,7 @@ from triadyn_symbolic.errors import InputError, LimitError, shorten
 _ABOUT = "_about"
 """The last column of a CSV. Its first row holds the attributes as percent-encoded JSON, so any CSV reader copes."""
 _WORDS = {"verdict": [str(verdict) for verdict in Verdict], "outcome": [str(outcome) for outcome in Outcome]}
-_ROWS_AT_ONCE = 1 << 18
+_VALUES_AT_ONCE = 1 << 20
 _MOST_NETCDF_CELLS = 2**31 // 8
 
 
@@ -78,22 +78,26 @@ def _from_text(word: str, digits: int) -> mpmath.mpf:
 
 
 def _write_csv(result: xr.Dataset, path: Path) -> None:
-    """One row for each cell. A field with fewer dimensions than another is repeated."""
-    widest = max(result.values(), key=lambda field: field.ndim)
-    columns = [*widest.dims, *(name for name in result.coords if name not in widest.dims), *result]
+    """One row for each cell or step. A field with a further dimension has a column `name[i]` for each entry."""
+    main = result["margin" if result.attrs["kind"] == "map" else "distance"]
+    sizes, columns = dict(main.sizes), {}
+    along = [name for name, coordinate in result.coords.items() if set(coordinate.dims) <= set(sizes)]
+    for name in [*sorted(along, key=lambda name: [*sizes, name].index(name)), *result]:
+        values = result.variables[name].set_dims(sizes | dict(result[name].sizes)).values
+        is_wide = values.ndim > main.ndim
+        columns |= {f"{name}[{i}]": values[..., i] for i in range(values.shape[-1])} if is_wide else {name: values}
     about = {
         "attrs": result.attrs,
-        "sizes": dict(widest.sizes),
-        "coords": {name: coordinate.dims for name, coordinate in result.coords.items()},
+        "sizes": sizes,
+        "coords": {name: result[name].dims for name in along},
+        "others": {name: result[name].values.tolist() for name in result.coords if name not in along},
         "fields": {name: field.dims for name, field in result.items()},
     }
-    spread = {name: np.atleast_1d(result.variables[name].set_dims(dict(widest.sizes)).values) for name in columns}
     with path.open("w", encoding="utf-8", newline="") as file:
-        for first in range(0, widest.size, _ROWS_AT_ONCE):
-            frame = pd.DataFrame({name: values.flat[first : first + _ROWS_AT_ONCE] for name, values in spread.items()})
-            for name in _WORDS.keys() & about["fields"]:
-                frame[name] = pd.Categorical.from_codes(frame[name], _WORDS[name])
-            frame[_ABOUT] = ""
+        for first in range(0, main.size, step := max(1, _VALUES_AT_ONCE // len(columns))):
+            chunk = {name: values.flat[first : first + step] for name, values in columns.items()}
+            chunk |= {name: np.array(_WORDS[name])[chunk[name]] for name in _WORDS.keys() & set(result)}
+            frame = pd.DataFrame(chunk | {_ABOUT: ""})
             if first == 0:
                 frame.loc[0, _ABOUT] = quote(json.dumps(about, separators=(",", ":")), safe="{}[]:()*/")
             frame.to_csv(file, index=False, header=first == 0, lineterminator="\n")
@@ -108,17 +112,20 @@ def _read_csv(path: Path) -> xr.Dataset:
         raise InputError(f"'{path}' has {len(frame):,} rows, but was saved with {prod(sizes.values()):,}. Make it again.")
     is_precise = json.loads(about["attrs"]["settings"]).get("digits")
 
-    def column(name: str, dimensions: list[str]) -> tuple[list[str], Any]:
-        if name in _WORDS.keys() & about["fields"]:
-            values = frame[name].map(_WORDS[name].index).to_numpy(np.int8)
-        else:
-            is_text = is_precise and name in about["fields"] and name != "distance"
-            values = frame[name].to_numpy(object).astype(object if is_text else float)
-        full = values.reshape(tuple(sizes.values()))
+    def field(name: str, dimensions: list[str]) -> tuple[list[str], Any]:
+        is_wide = len(dimensions) > len(sizes)
+        words = frame[[column for column in frame if column.startswith(f"{name}[")] if is_wide else name]
+        values = words.map(_WORDS[name].index).to_numpy(np.int8) if name in _WORDS else words.to_numpy(object)
+        if name not in _WORDS and not (is_precise and name != "distance"):
+            values = values.astype(float)
+        return dimensions, values.reshape([*sizes.values(), *([-1] if is_wide else [])])
+
+    def coordinate(name: str, dimensions: list[str]) -> tuple[list[str], Any]:
+        full = frame[name].to_numpy(object).astype(float).reshape(tuple(sizes.values()))
         kept = full[tuple(slice(None) if dimension in dimensions else slice(1) for dimension in sizes)]
-        if kept.size < full.size and not np.array_equal(np.broadcast_to(kept, full.shape), full, equal_nan=True):
+        if (kept != full).any():
             raise InputError(f"The rows of '{path}' are no longer in the order they were saved in. Make it again.")
         return dimensions, kept.reshape([sizes[dimension] for dimension in dimensions])
 
-    fields, coordinates = ({name: column(name, dims) for name, dims in about[key].items()} for key in ("fields", "coords"))
-    return xr.Dataset(fields, coordinates, about["attrs"])
+    coordinates = {name: coordinate(name, dimensions) for name, dimensions in about["coords"].items()} | about["others"]
+    return xr.Dataset({name: field(name, dimensions) for name, dimensions in about["fields"].items()}, coordinates, about["attrs"])

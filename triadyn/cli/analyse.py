@@ -101,7 +101,7 @@ def equilibria(
     assume: options.Assume = None,
     as_json: options.Json = False,
 ) -> None:
-    """Every equilibrium and family of them, each with its polynomial less the neutral roots."""
+    """Every equilibrium or family of them. Each comes with its polynomial, less the neutral roots."""
     from triadyn_symbolic.analysis.polynomial import transverse_polynomial
     from triadyn_symbolic.typed.notation import text
 

@@ -39,7 +39,7 @@ def conditions(
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
-    """Exact inequalities for stability; beta=beta makes the momenta equal. Writes .md, .tex, .html or .txt."""
+    """Exact inequalities for stability. beta=beta makes the momenta equal. Writes .md, .tex, .html or .txt."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
     chosen = Request(study, assignments, order, method, at, assume).study(stored=with_values, ranges=False)
     found = td.conditions(chosen.system, chosen.values, step=step)

@@ -44,7 +44,7 @@ class Request:
     def table(self) -> dict[str, Any]:
         """The study's table, with the flags and the values of the command line in place of its own."""
         from triadyn.study import read_table
-        from triadyn_symbolic.model.games import GAMES
+        from triadyn.games import GAMES
 
         if self.source.replace("_", "-") in GAMES:
             table: dict[str, Any] = {"game": self.source}

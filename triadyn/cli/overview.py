@@ -20,7 +20,7 @@ def catalogue(as_json: options.Json = False) -> None:
 
     from triadyn_symbolic.methods.base import PerPlayer
     from triadyn_symbolic.methods.catalogue import METHODS
-    from triadyn_symbolic.model.games import GAMES
+    from triadyn.games import GAMES
 
     def default(value: object) -> str:
         return f"{value.name}_<player>" if isinstance(value, PerPlayer) else "eta" if value is None else str(value)
@@ -45,7 +45,7 @@ def catalogue(as_json: options.Json = False) -> None:
 
 
 def paper(folder: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")] = Path("paper")) -> None:
-    """Reproduce the three-player paper's figures, and check its equations and claims."""
+    """Reproduce and check the three-player paper. Writes README.md, index.html and the figures."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = output.checked([folder / "README.md", folder / "index.html"], output.DOCUMENT_SUFFIXES)
     with output.progress("Reproducing") as progress:

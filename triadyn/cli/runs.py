@@ -8,7 +8,7 @@ import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.options import Request, read_assignments, split_list
 from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
-from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.errors import InputError, shorten
 
 if TYPE_CHECKING:
     from triadyn.study import Study
@@ -24,7 +24,7 @@ def _point(text: str | None) -> Any:
     if text is None:
         return None
     parts = split_list(text.strip().removeprefix("[").removesuffix("]") if text.strip().startswith("[") else text)
-    return read_assignments(parts) if "=" in text else parts
+    return read_assignments(parts) if "=" in text else parts if len(parts) > 1 else parts[0]
 
 
 def _run(study: "Study", start: str | None, steps: float | None, target: str | None) -> dict[str, Any]:
@@ -36,11 +36,11 @@ def _run(study: "Study", start: str | None, steps: float | None, target: str | N
     point = _point(start) or study.start
     if point is None and not named:
         raise InputError(f"There is no starting point. Give --start with a value each for {', '.join(variables)}.")
-    if point is not None and not isinstance(point, dict):
+    if named and point is not None and not isinstance(point, dict):
         point = by_variable(study.system, point, "start")
     return {
         "values": {name: value for name, value in study.values.items() if name not in named},
-        "start": (point or {}) | named,
+        "start": (point or {}) | named if named else point,
         "steps": next(count for count in (steps, study.steps, _STEPS) if count is not None),
         "target": _point(target),
     }
@@ -72,7 +72,7 @@ def simulate(
     with output.progress("Simulating") as progress:
         path = td.simulate(chosen.system, **_run(chosen, start, steps, target), every=every, digits=digits, progress=progress)
     end, step, distance = end_point(path), int(path["step"][-1]), float(path["distance"][-1])
-    summary = f"{path.attrs['outcome']} at step {step:,}: {', '.join(f'{n}={v}' for n, v in end.items())}; distance {distance:.6g}"
+    summary = f"{path.attrs['outcome']} at step {step:,}: {', '.join(f'{n}={shorten(v, 80) if isinstance(v, list) else v}' for n, v in end.items())}; distance {distance:.6g}"
     output.show(summary, {"outcome": path.attrs["outcome"], "steps": step, "distance": distance, "end": end}, as_json)
     output.write(path, paths, kind)
 

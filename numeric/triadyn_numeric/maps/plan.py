@@ -15,10 +15,11 @@ from triadyn_symbolic.algebra.constants import accurate, approximate, as_float, 
 from triadyn_symbolic.algebra.ring import Polynomial
 from triadyn_symbolic.algebra.roots import Spectrum
 from triadyn_symbolic.algebra.tape import record
-from triadyn_symbolic.analysis.linearisation import ROOT, Linearisation
+from triadyn_symbolic.analysis.linearisation import ROOT, Linearisation, linearise
+from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import spectrum_of
 from triadyn_symbolic.errors import UndefinedError
-from triadyn_symbolic.model.system import Binding
+from triadyn_symbolic.model.system import Binding, System
 
 _SAFE_EXPONENT = 130
 """Constants, and monomials without them, each stay within ten to plus or minus this."""
@@ -41,6 +42,12 @@ class Plan:
         self.positions = [i for i, name in enumerate(grid.axes) if sp.Symbol(name) in linearisation.parameters]
         self.symbols = [sp.Symbol(list(grid.axes)[position]) for position in self.positions]
         self.axes = [grid.axes[symbol.name] for symbol in self.symbols]
+
+    @staticmethod
+    def of(system: System, grid: Grid) -> "Plan":
+        generic = linearise(system)
+        binding = system.bind(grid.fixed, free=grid.axes, needed=generic.parameters)
+        return Plan(generic.given(binding), neutral_roots(system), grid)
 
     def on(self, binding: Binding) -> "Plan":
         """The plan for the cells in which `binding` holds, where the polynomial may factor further."""

@@ -2,7 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, singledispatch
 from math import prod
 from typing import Any
 
@@ -18,8 +18,6 @@ from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN
 from triadyn_numeric.maps.plan import Job, Plan
 from triadyn_numeric.maps.planes import fullest_plane
 from triadyn_symbolic.algebra.roots import Reach
-from triadyn_symbolic.analysis.linearisation import linearise
-from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import UndefinedError
 from triadyn_symbolic.model.system import System, Values
@@ -50,13 +48,16 @@ def radius_map(
     return on_grid(grid, fields, attributes("map", system, grid.description()))
 
 
+@singledispatch
 def judge(
     system: System, grid: Grid, engine: Engine, executor: Executor | None = None, progress: Progress | None = None
 ) -> dict[str, NDArray[Any]]:
     """The fields of a map, as flat arrays."""
-    generic = linearise(system)
-    binding = system.bind(grid.fixed, free=grid.axes, needed=generic.parameters)
-    plan = Plan(generic.given(binding), neutral_roots(system), grid)
+    return judge_plan(system, Plan.of(system, grid), engine, executor, progress)
+
+
+def judge_plan(system: System, plan: Plan, engine: Engine, executor: Executor | None, progress: Progress | None) -> dict[str, NDArray[Any]]:
+    grid = plan.grid
     cells = _Cells(engine, executor, grid.size, Verdict.of(Reach.ON_CIRCLE, system.step_map.is_linear))
     cells.fill(plan, progress or (lambda done, total: None))
     return {"radius": cells.radius, "margin": cells.margin, "verdict": cells.verdict}

@@ -2,13 +2,15 @@
 
 import random
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any, NamedTuple
 
 import flint
 import numpy as np
 import sympy as sp
 import xarray as xr
 
-from triadyn_numeric.datasets import exact_values, kind_of
+from triadyn_numeric.datasets import exact_values, kind_of, study_of
 from triadyn_numeric.grid import Indices
 from triadyn_numeric.lanes.engine import Progress
 from triadyn_symbolic.algebra.constants import Balls, ball, precision
@@ -27,6 +29,13 @@ _OFFSET_BITS = 200
 _SMALLEST_MEASURABLE_MARGIN = 1e-30
 
 
+class Measurement(NamedTuple):
+    radius: float
+    margin: float
+    noise: float = _SMALLEST_MEASURABLE_MARGIN
+    """Margins closer than this cannot be told apart."""
+
+
 @dataclass(frozen=True)
 class CheckedCell:
     values: dict[str, sp.Expr]
@@ -35,6 +44,7 @@ class CheckedCell:
     margin: float
     measured_radius: float
     measured_margin: float
+    noise: float
 
     @property
     def error(self) -> float:
@@ -47,7 +57,7 @@ class CheckedCell:
         if self.verdict in (Verdict.MARGINAL, Verdict.INCONCLUSIVE):
             return self.error <= TOLERANCE and abs(self.measured_margin) <= TOLERANCE
         has_its_sign = self.margin > 0 if self.verdict is Verdict.STABLE else self.margin < 0
-        is_close = abs(self.margin - self.measured_margin) <= max(0.01 * abs(self.margin), _SMALLEST_MEASURABLE_MARGIN)
+        is_close = abs(self.margin - self.measured_margin) <= max(0.01 * abs(self.margin), self.noise)
         return self.error <= TOLERANCE and has_its_sign and is_close
 
     def __str__(self) -> str:
@@ -92,12 +102,13 @@ def check(system: System, result: xr.Dataset, *, samples: int = 100, seed: int =
     if not isinstance(samples, int) or samples < 1:
         raise InputError(f"samples must be a whole number of at least 1, not {samples}.")
     verdicts = result["verdict"]
+    samples = sample_size(system, samples, study_of(result)["values"])
     chosen = _sample(verdicts.values.ravel(), samples, np.random.default_rng(seed))
     places = [dict(zip(map(str, verdicts.dims), map(int, np.unravel_index(cell, verdicts.shape)))) for cell in chosen]
     cells = []
     for place, values in zip(places, exact_values(result, places)):
         verdict, radius, margin = (result[name].variable.isel(place).item() for name in ("verdict", "radius", "margin"))
-        measured = measured_radius_and_margin(system, values, random.Random(seed))
+        measured = measure(system, values, random.Random(seed))
         cells.append(CheckedCell(values, Verdict(verdict), radius, margin, *measured))
         if progress:
             progress(len(cells), len(places))
@@ -115,7 +126,14 @@ def _sample(verdicts: Indices, samples: int, generator: np.random.Generator) -> 
     return sorted(chosen)
 
 
-def measured_radius_and_margin(system: System, values: dict[str, sp.Expr], generator: random.Random) -> tuple[float, float]:
+@singledispatch
+def sample_size(system: System, samples: int, values: dict[str, Any]) -> int:
+    """How many of `samples` cells can be afforded."""
+    return samples
+
+
+@singledispatch
+def measure(system: System, values: dict[str, sp.Expr], generator: random.Random) -> Measurement:
     point, step_map = chosen_equilibrium(system), system.step_map
     binding = system.bind(values)
     exact = [substitute(value, binding) for value in (*point.values(), *step_map.parameters)]
@@ -139,10 +157,10 @@ def measured_radius_and_margin(system: System, values: dict[str, sp.Expr], gener
                 offset = [(part / size).mid() for part in after[-1]]
         inputs_seen, outputs_seen = flint.arb_mat(before), flint.arb_mat(after)
         if not all(entry.is_finite() for entry in outputs_seen.entries()):
-            return np.nan, np.nan
+            return Measurement(np.nan, np.nan)
         turned = inputs_seen.transpose()
         fit = (turned * inputs_seen).solve(turned * outputs_seen, algorithm="approx")
         rates = sorted((rate.mid() for rate in flint.acb_mat(fit).eig(algorithm="approx")), key=lambda r: abs(r - 1).mid())
         resting = sum(abs(rate - 1) < TOLERANCE for rate in rates[: neutral_roots(system)])
         radius = max((abs(rate).mid() for rate in rates[resting:]), default=flint.arb(0))
-        return float(radius), float(1 - radius)
+        return Measurement(float(radius), float(1 - radius))

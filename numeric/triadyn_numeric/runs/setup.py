@@ -87,17 +87,20 @@ class Runs:
         return evaluate(self.setup, axes, len(cells))
 
     def distance(self, points: Floats) -> Floats:
-        """From the target, for a column of variables each; infinite where a variable is not finite."""
-        offsets = points - np.array([approximate(value) for value in self.target])[:, None]
-        with np.errstate(all="ignore"):
-            distance = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
-            extreme = np.flatnonzero(~((distance > 1e-150) & (distance < 1e150)))
-            distance[extreme] = np.hypot.reduce(offsets[:, extreme], axis=0, initial=0)
-        return np.where(np.isnan(distance), np.inf, distance)
+        return distances(points - np.array([approximate(value) for value in self.target])[:, None])
 
     def settings(self) -> dict[str, Any]:
         start = self.start.description()
         return {"start": start, "target": list(map(str, self.target))}
+
+
+def distances(offsets: Floats) -> Floats:
+    """The length of each column; infinite where an entry is not finite."""
+    with np.errstate(all="ignore"):
+        distance = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
+        extreme = np.flatnonzero(~((distance > 1e-150) & (distance < 1e150)))
+        distance[extreme] = np.hypot.reduce(offsets[:, extreme], axis=0, initial=0)
+    return np.where(np.isnan(distance), np.inf, distance)
 
 
 def evaluate(tape: Tape, inputs: Sequence[Any], columns: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import singledispatch
 from typing import Any
 
 import mpmath
@@ -26,6 +27,7 @@ _LEG = {False: 1 << 22, True: 1 << 10}
 _LARGEST = float(np.finfo(float).max)
 
 
+@singledispatch
 def simulate(
     system: System,
     values: Values | None = None,
@@ -46,8 +48,7 @@ def simulate(
     if runs.grid.axes:
         raise InputError(f"{next(iter(runs.grid.axes))} has many values, but a path needs one. Use sweep for many.")
     steps, every, is_precise = whole(steps, "steps"), whole(every, "every", least=1), digits is not None
-    if (steps // every + 2) * (len(system.variables) + 2) > _MOST_VALUES[is_precise]:
-        raise LimitError(f"A path of {steps // every:,} points is too long to hold. Thin it with every=….")
+    check_length(steps // every, len(system.variables), is_precise)
     runner = _Floats(system, runs) if digits is None else _Digits(system, runs, whole(digits, "digits", 1, 100_000))
     kept, points, diverged = [np.zeros(1, np.int64)], [runner.point()], False
     for done, length, records in _legs(steps, every, _LEG[is_precise]):
@@ -70,6 +71,11 @@ def simulate(
     attrs["outcome"] = str(Outcome.DIVERGED if diverged else _outcome(system, runs, floats[:, :1], runner.table()))
     fields = {**dict(zip(names, path)), "distance": runs.distance(floats)}
     return xr.Dataset({name: ("step", row) for name, row in fields.items()}, {"step": np.concatenate(kept)}, attrs)
+
+
+def check_length(points: int, variables: int, is_precise: bool = False) -> None:
+    if (points + 2) * (variables + 2) > _MOST_VALUES[is_precise]:
+        raise LimitError(f"A path of {points:,} points is too long to hold. Thin it with every=…, or --every.")
 
 
 def _legs(steps: int, every: int, longest: int) -> Iterator[tuple[int, int, int]]:

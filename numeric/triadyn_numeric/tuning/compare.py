@@ -68,7 +68,7 @@ def compare(
     A hyperparameter that neither mentions is tuned within its method's `bounds`, such as 0.001 to 1 for a step size.
     The orders are by default the named ones that differ for this game.
     """
-    if not isinstance(game, Game):
+    if not hasattr(game, "players"):
         raise InputError(f"compare needs a Game, not {type(game).__name__}. It builds the dynamics itself.")
     fixed, bounds = canonical_keys(values or {}, "values"), canonical_keys(over or {}, "bounds")
     named = ["simultaneous", "alternating", *(["maximizer-first"] if game.maximizers else [])]

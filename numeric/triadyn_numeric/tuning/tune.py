@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from math import inf, log, log1p
 from typing import Any
 
@@ -15,8 +16,6 @@ from triadyn_numeric.maps.plan import Plan
 from triadyn_numeric.maps.radius_map import margins_of
 from triadyn_numeric.tuning.search import Box, Excess, minimax
 from triadyn_symbolic.algebra.constants import approximate
-from triadyn_symbolic.analysis.linearisation import linearise
-from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import Stability, Verdict, stability
 from triadyn_symbolic.closed_form.stable_set import stable_set
 from triadyn_symbolic.display import Tabular
@@ -27,7 +26,8 @@ from triadyn_symbolic.typed.reader import read, read_number
 
 Bounds = Mapping[str, Sequence[Any] | str]
 _MOST_TUNED, _MOST_RANGES = 16, 6
-_HOPELESS = 1e6
+HOPELESS = 1e6
+FULL_EFFORT = 4096
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,12 +77,9 @@ def tune(system: System, values: Values | None = None, *, over: Bounds, worst_ca
     the verdict reported for its result are exact.
     """
     tuned, ranges, fixed = read_problem(values, over, worst_case)
-    names, generic = [*tuned, *ranges], linearise(system)
-    binding = system.bind(fixed, free=names, needed=generic.parameters)
-    plan = Plan(generic.given(binding), neutral_roots(system), Grid(dict.fromkeys(names, Listed([0.0])), {}))
-    excess, cases = _excess(plan), None
+    (excess, effort), cases = excess_of(system, fixed, [*tuned, *ranges]), None
     for _ in range(4):
-        best, cases = minimax(excess, box(tuned), box(ranges), 4096, seed, cases)
+        best, cases = minimax(excess, box(tuned), box(ranges), effort, seed, cases)
         found, worst = dict(zip(tuned, best.tolist())), dict(zip(ranges, cases[:, -1].tolist()))
         result = stability(system, fixed | found | worst)
         is_proved, missed = _proof(system, fixed | found, ranges) if result.verdict is Verdict.STABLE else (False, None)
@@ -123,7 +120,18 @@ def box(ranges: Ranges) -> Box:
     return np.array([list(map(approximate, ends)) for ends in ranges.values()]).reshape(-1, 2)
 
 
-def _excess(plan: Plan) -> Excess:
+def open_grid(names: list[str], fixed: Values) -> Grid:
+    """Axes whose values a search supplies later."""
+    return Grid(dict.fromkeys(names, Listed([0.0])), dict(fixed))
+
+
+@singledispatch
+def excess_of(system: System, fixed: Values, names: list[str]) -> tuple[Excess, int]:
+    """Radius − 1 as a function of `names`, and how many points a search can afford to begin with."""
+    return excess_by(Plan.of(system, open_grid(names, fixed))), FULL_EFFORT
+
+
+def excess_by(plan: Plan) -> Excess:
     def margins(points: Floats, precise: bool) -> Floats:
         return margins_of(plan.job_at(points, precise), Engine.NUMBA, np.arange(points.shape[1]))
 
@@ -131,7 +139,7 @@ def _excess(plan: Plan) -> Excess:
         found = margins(points, precise=False)
         if (unsure := np.isnan(found)).any():
             found[unsure] = margins(points[:, unsure], precise=True)
-        return np.where(np.isfinite(found), -found, _HOPELESS)
+        return np.where(np.isfinite(found), -found, HOPELESS)
 
     return excess
 

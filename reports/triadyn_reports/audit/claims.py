@@ -11,7 +11,7 @@ from triadyn_numeric.maps.radius_map import radius_map
 from triadyn_numeric.runs.outcome import Outcome
 from triadyn_numeric.runs.simulate import simulate
 from triadyn_reports.audit.equations import PLAYERS
-from triadyn_reports.audit.experiments import CONVERGING, ETA, GENERAL, MOMENTA, RANDOM_STARTS, SYMMETRIC, TRIADS, Experiments, triad
+from triadyn_reports.audit.experiments import CONVERGING, ETA, GENERAL, MOMENTA, RANDOM_STARTS, STEPS, SYMMETRIC, TRIADS, TURNS, Experiments, triad
 from triadyn_reports.audit.finding import Finding, Judgement
 from triadyn_symbolic.analysis.polynomial import characteristic_polynomial
 from triadyn_symbolic.analysis.stability import Verdict, stability
@@ -73,18 +73,18 @@ def _equal_momentum(runs: Experiments) -> Iterator[Finding]:
         Judgement.of(distance > 0.1 for distance in nearest),
         f"Over 41 momenta and the three orders, the nearest end is at {nearest[0]:.2f} from {SYMMETRIC} and {nearest[1]:.2f} from {GENERAL}.",
     )
-    first, second = ([_left_over(runs.equal_momentum(order, -0.5, start)) for start in RANDOM_STARTS] for order in ("alternating", "theta > psi > phi"))
-    ended = sum(player is not None for player in first)
+    left = [[_left_over(runs.equal_momentum(order, -0.5, start, 10 * STEPS)) for order in TURNS] for start in RANDOM_STARTS]
+    ended = sum(players[0] is not None for players in left)
     yield Finding(
         "In most cases two players reach 0 and the third comes to rest elsewhere",
         Judgement.of(ended > _STARTS / 2),
-        f"Alternating with β = −0.5, {ended} of {_STARTS} random starts end at an axis.",
+        f"Alternating with β = −0.5, {ended} of {_STARTS} random starts are at an axis after {10 * STEPS:,} steps.",
     )
-    swapped = [{one, other} == {"phi", "psi"} for one, other in zip(first, second)]
+    differs = [len(set(players) - {None}) > 1 for players in left]
     yield Finding(
         "In alternating play the order decides who is left over",
-        Judgement.of(swapped),
-        f"Swapping φ and ψ in the order swaps who is left over for {sum(swapped)} of {_STARTS} random starts.",
+        Judgement.of(differs),
+        f"In those runs, the six one-at-a-time orders leave different players over for {sum(differs)} of {_STARTS} starts.",
     )
     beyond = [runs.equal_momentum(order, [-1.01, -1.1], start)["outcome"].values for order in NAMED_ORDERS[:2] for start in starts]
     yield Finding(
@@ -95,11 +95,11 @@ def _equal_momentum(runs: Experiments) -> Iterator[Finding]:
     )
     betas = [-0.1, -0.5, -0.9, -0.99]
     distances = [runs.equal_momentum("alternating", betas, start)["distance"].values for start in starts]
-    reached = ", ".join(f"{d:.2f} at {beta}" if np.isfinite(d) else f"an overflow at {beta}" for d, beta in zip(distances[0], betas))
+    reached = [", ".join(f"{d:.2f}" if np.isfinite(d) else "overflow" for d in row) for row in distances]
     yield Finding(
         "The nearer the momentum is to −1, the nearer the end is to the origin",
         Judgement.of(bool((np.diff(row) < 0).all()) for row in distances),
-        f"The trend is there but does not last. Alternating from {SYMMETRIC}, the distances are {reached}.".replace("-", "−"),
+        f"Alternating with β = −0.1, −0.5, −0.9, −0.99, the ends are at {reached[0]} from {SYMMETRIC}, and at {reached[1]} from {GENERAL}.",
     )
 
 
@@ -143,7 +143,7 @@ def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
         "Maximizer-first play can reach the origin (Fig. 5)",
         Judgement.of(bool(slope < -0.4)),
         f"With momenta {CONVERGING} and η = 0.1 from {SYMMETRIC}, the distance falls like t to the power {slope:.2f} and is "
-        f"{distance[-1]:.4f} after 500,000 steps. Alternating play can too: with (-0.8, 0.6, 0) it is at {float(other['distance'][-1]):.4f}.".replace("-", "−"),
+        f"{distance[-1]:.5f} after 500,000 steps. Alternating play can too: with (-0.8, 0.6, 0) it is at {float(other['distance'][-1]):.5f}.".replace("-", "−"),
     )
     wins = {
         limit: [all(runs.nearer("maximizer-first", start, limit) > runs.nearer(o, start, limit) for o in NAMED_ORDERS[:2]) for start in RANDOM_STARTS]
@@ -159,7 +159,7 @@ def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
     yield Finding(
         "The trilinear game misses the origin under almost all conditions",
         Judgement.of(bool(np.mean(shares) < 0.05)),
-        f"Of the 24,000 runs of Fig. 6, {shares[0]:.0%} end within 0.1 of it from {SYMMETRIC}, and {np.mean(shares[2:]):.1%} on average from the random starts.",
+        f"Of the 24,000 runs of Fig. 6, {shares[0]:.0%} end within 0.1 of it from {SYMMETRIC}, and {np.mean(shares[2:]):.2%} on average from the random starts.",
     )
 
 

@@ -1,6 +1,7 @@
 """The paper's settings, and the runs that its claims and its figures share."""
 
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ MOMENTA = ("beta_theta", "beta_phi", "beta_psi")
 TRIADS = dict.fromkeys(MOMENTA, span(-1, 1, 20))
 SYMMETRIC, GENERAL = (1, 1, 1), (1, 0.8, 0.6)
 RANDOM_STARTS = [tuple(start) for start in np.random.default_rng(0).uniform(-1, 1, (30, 3)).round(2).tolist()]
+TURNS = [" > ".join(players) for players in permutations(("theta", "phi", "psi"))]
 CONVERGING = (-0.9, 0.2, 0.4)
 """A triad with which maximizer-first play approaches the origin, as in Figure 5."""
 
@@ -31,7 +33,7 @@ class Experiments:
     def __init__(self) -> None:
         assume = "eta > 0, -1 < beta < 1"
         self.dual = {order: Dynamics(games.dual_bilinear(), order=order, assume=assume) for order in NAMED_ORDERS}
-        self.trilinear = {order: Dynamics(games.trilinear(), order=order) for order in (*NAMED_ORDERS, "theta > psi > phi")}
+        self.trilinear = {order: Dynamics(games.trilinear(), order=order) for order in (*NAMED_ORDERS, *TURNS)}
         self._grids: dict[object, xr.Dataset] = {}
 
     def grid(self, order: str, start: tuple[float, ...]) -> xr.Dataset:
@@ -43,8 +45,8 @@ class Experiments:
     def nearer(self, order: str, start: tuple[float, ...], distance: float) -> int:
         return int((self.grid(order, start)["distance"] < distance).sum())
 
-    def equal_momentum(self, order: str, beta: Any, start: tuple[float, ...]) -> xr.Dataset:
-        return sweep(self.trilinear[order], {"eta": ETA, "beta": beta}, start=start, steps=STEPS)
+    def equal_momentum(self, order: str, beta: Any, start: tuple[float, ...], steps: int = STEPS) -> xr.Dataset:
+        return sweep(self.trilinear[order], {"eta": ETA, "beta": beta}, start=start, steps=steps)
 
     @cached_property
     def approach(self) -> xr.Dataset:

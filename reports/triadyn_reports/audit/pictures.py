@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import xarray as xr
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -17,7 +16,7 @@ from triadyn_reports.audit.experiments import CONVERGING, ETA, GENERAL, STEPS, S
 from triadyn_reports.documents.blocks import Picture
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.maps import MarginScale, add_scale, draw_region
-from triadyn_reports.figures.paths import draw_path
+from triadyn_reports.figures.paths import draw_path, time_scale
 from triadyn_reports.figures.plot import plot
 from triadyn_reports.figures.sweeps import draw_cube
 from triadyn_symbolic.model.order import NAMED_ORDERS
@@ -28,7 +27,7 @@ _MARKS = "A circle marks the start and a red dot the last point drawn. A run tha
 def _picture(name: str, figure: Figure, caption: str) -> Picture:
     """With a palette, which keeps the file small enough to commit."""
     buffer = io.BytesIO()
-    Image.open(io.BytesIO(canvas.png(figure, dpi=100))).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(buffer, "png", optimize=True)
+    Image.open(io.BytesIO(canvas.png(figure, dpi=100))).convert("RGB").quantize(256, Image.Quantize.MEDIANCUT, 2).save(buffer, "png", optimize=True)
     return Picture(name, buffer.getvalue(), caption)
 
 
@@ -39,7 +38,7 @@ def _paths(rows: Sequence[Sequence[tuple[str, xr.Dataset]]]) -> Figure:
         last = draw_path(axes, path)
         ending = path.attrs["outcome"] if last >= 0.99 * int(path["step"][-1]) and path.attrs["outcome"] != "diverged" else f"leaves by step {last:,}"
         axes.set_title(f"{title}\n{ending}".replace("= -", "= −"), fontsize=9, pad=0)
-    figure.colorbar(ScalarMappable(Normalize(0, 1), "viridis"), ax=panels, label="share of the steps drawn", shrink=0.5, aspect=30)
+    figure.colorbar(ScalarMappable(time_scale(1), "viridis"), ax=panels, label="share of the steps drawn", shrink=0.5, aspect=30)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any, cast
 
 import sympy as sp
 
@@ -17,11 +18,10 @@ from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.polynomial import linearised, root_symbol, structured_form
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.methods.catalogue import method_name
-from triadyn_symbolic.model.step_map import Slot
 from triadyn_symbolic.model.system import Binding, System, Values
 from triadyn_symbolic.typed.building import substitute
 from triadyn_symbolic.typed.names import fresh
-from triadyn_symbolic.typed.notation import at_time, text
+from triadyn_symbolic.typed.notation import text
 
 _MOST_PRINTED_TERMS = 1500
 _WIDEST_MATRIX = 190
@@ -34,6 +34,10 @@ def derive(system: System, values: Values | None = None) -> Document:
 
     `values` replaces some parameters by numbers or by other names.
     """
+    if hasattr(system, "scalar"):  # A matrix game; the others need not wait for NumPy to load.
+        from triadyn_reports.documents.block_derivation import derive_blocks
+
+        return derive_blocks(cast(Any, system), values)
     local, binding = linearised(system, values), system.bind(values)
     blocks = [
         *(_game(system, binding) if isinstance(system, Dynamics) else ()),
@@ -84,16 +88,11 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     yield Paragraph([f"The method is {' and '.join(names)}. In each round they move in this order: ", *order, f"{together}."])
 
 
-def _timed(slot: Slot, offset: int = 0) -> sp.Symbol:
-    name = f"{slot.memory}_{slot.variable}" if slot.memory and not slot.lag else slot.variable.name
-    return at_time(name, offset - slot.lag)
-
-
 def update_equations(system: System, binding: Binding) -> list[Equation]:
     """A step that is used once is written where it is used; the others are numbered."""
     step_map = system.step_map
-    names = {slot.symbol: _timed(slot) for slot in step_map.slots} | binding
-    results = {output: _timed(slot, 1) for slot, output in zip(step_map.slots, step_map.outputs)}
+    names = {slot.symbol: slot.timed() for slot in step_map.slots} | binding
+    results = {output: slot.timed(1) for slot, output in zip(step_map.slots, step_map.outputs)}
     uses = Counter(node for _, value in step_map.assignments for node in sp.preorder_traversal(value) if node.is_Symbol)
     rows, numbered = [], 0
     for symbol, expression in step_map.assignments:
@@ -105,7 +104,7 @@ def update_equations(system: System, binding: Binding) -> list[Equation]:
         numbered += symbol not in results
         names[symbol] = results.get(symbol, sp.Symbol(f"{letter(system, 'u')}_{numbered}"))
         rows.append(Equation(names[symbol], value))
-    copies = ((_timed(slot, 1), output.xreplace(names)) for slot, output in zip(step_map.slots, step_map.outputs))
+    copies = ((slot.timed(1), output.xreplace(names)) for slot, output in zip(step_map.slots, step_map.outputs))
     return rows + [Equation(left, right) for left, right in copies if left != right]
 
 
@@ -125,7 +124,7 @@ def _matrix(system: System, local: Linearisation, binding: Binding) -> Iterator[
     yield Paragraph(
         [
             "The state is (",
-            *listed([_timed(slot) for slot in system.step_map.slots]),
+            *listed([slot.timed() for slot in system.step_map.slots]),
             "). Each round multiplies its offset from the equilibrium ",
             *listed(point),
             " by ",

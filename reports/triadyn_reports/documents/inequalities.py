@@ -19,8 +19,21 @@ def _region(region: Region, lead: list[object], always: str, never: str) -> Iter
         yield Equations([Equation(name, value) for name, value in region.definitions.items()])
 
 
+def _chained(assumption: sp.Basic) -> Iterator[list[object]]:
+    """The parts of an assumption, with two bounds on one thing written as one chain."""
+    parts = sorted(sp.And.make_args(assumption), key=lambda part: (sorted(map(str, part.free_symbols)), str(part)))
+    strict = [part for part in parts if isinstance(part, sp.Lt | sp.Gt)]
+    lower = {part.gts: part for part in strict if part.lts.is_number}
+    upper = {part.lts: part for part in strict if part.gts.is_number and part.lts in lower}
+    for part in parts:
+        if part in upper.values():
+            yield [sp.Lt(lower[part.lts].lts, part.lts), " < ", part.gts]
+        elif not (part in lower.values() and part.gts in upper):
+            yield [part]
+
+
 def condition_blocks(found: Conditions) -> Iterator[Block]:
-    assumed = listed(sorted(sp.And.make_args(found.assumption), key=lambda part: sorted(map(str, part.free_symbols))))
+    assumed = [part for item in _chained(found.assumption) for part in (", ", *item)][1:]
     opening = ["Training is "] if found.assumption is sp.true else ["Assuming ", *assumed, ", training is "]
     stable = "locally stable" if found.is_local else "stable"
     never = "never stable by its linearisation." if found.is_local else "never stable."

@@ -1,11 +1,12 @@
 """Lays out displayed equations in LaTeX, broken into lines that fit a page."""
 
 import re
+from collections.abc import Sequence
 
 from triadyn_reports.documents.blocks import Equation
 from triadyn_symbolic.typed.notation import latex
 
-LINE_WIDTH = 62
+LINE_WIDTH = 70
 _RELATIONS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "~": r"\approx"}
 
 
@@ -25,21 +26,33 @@ def _lines(source: str, width: float) -> list[str]:
     for match in re.finditer(r"[{}]| [-+] |$", source):
         depth += {"{": 1, "}": -1}.get(match[0], 0)
         if depth == 0 and match[0] != "}":
-            if last > start and printed_width(source[start : match.start()]) > width:
+            if last > start + 4 and printed_width(source[start : match.start()]) > width:
                 lines.append(source[start:last])
                 start = last
             last = match.start()
     return [*lines, source[start:]]
 
 
-def aligned_rows(equation: Equation) -> list[tuple[str, str]]:
-    """The two columns of each line: the left side, and the relation with the right side."""
+def aligned_rows(equations: Sequence[Equation]) -> list[tuple[str, str]]:
+    """Two columns for each line. They meet at the relation, unless a left side is long; then the first is empty."""
+    is_flush = any(printed_width(latex(equation.left)) > 16 for equation in equations)
+    return [row for equation in equations for row in _rows(equation, is_flush)]
+
+
+def _rows(equation: Equation, is_flush: bool) -> list[tuple[str, str]]:
     left, relation = latex(equation.left), _RELATIONS.get(equation.relation, equation.relation)
-    first, *rest = _lines(latex(equation.right), LINE_WIDTH - min(printed_width(left), 20) - len(equation.note) / 2)
+    right, width = latex(equation.right), LINE_WIDTH - len(equation.note) / 2
+    if not is_flush:
+        first, *rest = _lines(right, width - printed_width(left))
+        first = f"{relation} {first}"
+    elif printed_width(left + right) <= width:
+        left, first, rest = "", f"{left} {relation} {right}", []
+    else:
+        left, (first, *rest) = "", [*_lines(left, LINE_WIDTH), *_lines(f"{relation} {right}", width)]
     note = rf" \qquad \text{{({equation.note.replace('–', '-')})}}" if equation.note else ""
-    rows = [(left, f"{relation} {first}"), *(("", rf"\quad {{}}{line}") for line in rest)]
+    rows = [(left, first), *(("", rf"\quad {{}}{line}") for line in rest)]
     return [*rows[:-1], (rows[-1][0], rows[-1][1] + note)]
 
 
-def aligned(equations: list[Equation]) -> str:
-    return " \\\\\n".join(f"{left} &{right}" for equation in equations for left, right in aligned_rows(equation))
+def aligned(equations: Sequence[Equation]) -> str:
+    return " \\\\\n".join(f"{left} &{right}" for left, right in aligned_rows(equations))

@@ -18,7 +18,7 @@ _STYLE = """
 body { font: 17px/1.5 Georgia, serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1a1a1a; }
 h1, h2 { font-family: system-ui, sans-serif; line-height: 1.2; } h2 { margin-top: 2rem; }
 math { font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", math; }
-.equations { display: grid; grid-template-columns: auto 1fr; gap: .4em .3em; align-items: baseline;
+.equations { display: grid; grid-template-columns: max-content 1fr; gap: .4em .3em; align-items: baseline;
   margin: 1em 2em; padding: .3em 0; overflow-x: auto; overflow-y: hidden; }
 .equations > :nth-child(odd) { text-align: right; }
 table { border-collapse: collapse; font-size: 15px; } th, td { text-align: left; vertical-align: top; padding: .35em .7em; }
@@ -28,6 +28,7 @@ _LATEX_CHARACTERS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{letter: f"$\\{name}$" for name, letter in GREEK.items() if name != "omicron"},
     **{character: f"${character}$" for character in "<>|"},
+    **{raised: f"$^{digit}$" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"–": "--", "−": "$-$", "…": r"\dots{}", "×": r"$\times$", "≈": r"$\approx$", "·": r"$\cdot$", "≤": r"$\le$", "√": r"$\surd$", "“": "``", "”": "''"},
 }
@@ -79,7 +80,7 @@ def as_markdown(title: str, blocks: Sequence[Block]) -> str:
             case Paragraph():
                 return prose(block.prose)
             case Equations():
-                return f"$$\n\\begin{{aligned}}\n{aligned(list(block.rows))}\n\\end{{aligned}}\n$$"
+                return f"$$\n\\begin{{aligned}}\n{aligned(block.rows)}\n\\end{{aligned}}\n$$"
             case Table():
                 rows = [list(map(prose, block.header)), ["---"] * len(block.header), *(map(prose, r) for r in block.rows)]
                 return "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -106,8 +107,8 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
             case Paragraph():
                 return prose(block.prose)
             case Equations():
-                rows = aligned(list(block.rows))
-                if r"\begin" in rows or max(map(printed_width, rows.splitlines())) > 75:
+                rows = aligned(block.rows)
+                if r"\begin" in rows or max(map(printed_width, rows.splitlines())) > 85:
                     return fitted(f"$\\displaystyle\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$")
                 return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
             case Table():
@@ -145,7 +146,7 @@ def as_html(title: str, blocks: Sequence[Block]) -> str:
             case Paragraph():
                 return f"<p>{prose(block.prose)}</p>"
             case Equations():
-                cells = (mathml(side) for equation in block.rows for row in aligned_rows(equation) for side in row)
+                cells = (mathml(side) for row in aligned_rows(block.rows) for side in row)
                 return f'<div class="equations">{"".join(f"<div>{cell}</div>" for cell in cells)}</div>'
             case Table():
                 header = "".join(f"<th>{prose(cell)}</th>" for cell in block.header)

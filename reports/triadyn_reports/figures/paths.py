@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -15,6 +15,7 @@ from triadyn_numeric.datasets import settings_of
 from triadyn_reports.figures import canvas
 
 _PIECES = 64
+_GAMMA = 0.4
 _MOST_POINTS = 60_000
 _FRAME = 30
 """A run that grows without bound is drawn until it is this many times as far out as it began."""
@@ -27,12 +28,17 @@ def path_figure(result: xr.Dataset, kind: str | None) -> Figure:
     if kind != "distance":
         axes = figure.add_subplot(1, columns, 1, projection="3d" if len(variables(result)) > 2 else None)
         last = draw_path(axes, result)
-        figure.colorbar(ScalarMappable(Normalize(0, max(1, last)), "viridis"), ax=axes, label="step", shrink=0.75, pad=0.1)
+        figure.colorbar(ScalarMappable(time_scale(last), "viridis"), ax=axes, label="step", shrink=0.75, pad=0.1)
     if kind != "path":
         draw_distance(figure.add_subplot(1, columns, columns), result)
     ending = f"{result.attrs['outcome']} at step {int(result['step'][-1]):,}"
     figure.suptitle(";  ".join(filter(None, [canvas.caption(result), ending])), fontsize=10)
     return figure
+
+
+def time_scale(last: float) -> PowerNorm:
+    """Stretches the early steps, where most of the motion is."""
+    return PowerNorm(_GAMMA, 0, max(1, last))
 
 
 def variables(result: xr.Dataset) -> list[str]:
@@ -46,25 +52,25 @@ def draw_path(axes: Any, result: xr.Dataset) -> int:
     count = int(np.argmax(distance > _FRAME * reach)) if distance[-1] > 1e3 * reach else len(distance)
     shown = slice(0, max(1, count), -(-max(1, count) // _MOST_POINTS))
     steps = result["step"].values[shown]
-    points = [result[name].values[shown].astype(float) for name in names]
-    labels = list(map(canvas.label, names))
+    points = [result[name].values.reshape(len(distance), -1)[shown, 0].astype(float) for name in names]
+    labels = [canvas.label(name if result[name].ndim == 1 else f"{name}_1") for name in names]
     if len(points) == 1:
         points, labels = [steps, *points], ["step", *labels]
-    borders = np.unique(np.linspace(0, len(steps) - 1, _PIECES + 1).astype(int))
+    borders = np.unique((np.linspace(0, 1, _PIECES + 1) ** (1 / _GAMMA) * (len(steps) - 1)).astype(int))
     for first, last in zip(borders, borders[1:]):
-        colour = colormaps["viridis"](steps[first] / max(1, steps[-1]))
+        colour = colormaps["viridis"](time_scale(steps[-1])(steps[first]))
         axes.plot(*(row[first : last + 1] for row in points), color=colour, linewidth=0.7, rasterized=len(steps) > 5000)
     axes.plot(*(row[:1] for row in points), "o", color="black", fillstyle="none", markersize=6, zorder=10)
     axes.plot(*(row[-1:] for row in points), "o", color=canvas.RED, markersize=4, zorder=10)
     for letter, name in zip("xyz", labels):
         axis = getattr(axes, f"{letter}axis")
         axis.set_label_text(name)
-        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_locator(MaxNLocator(3, prune="both" if len(points) == 3 else None, min_n_ticks=3))
         if len(points) == 3:
             axis.set_tick_params(labelsize=8, pad=-2)
-            axis.labelpad = -4
+            axis.labelpad = -1
     if len(points) == 3:
-        axes.set_box_aspect(None, zoom=0.88)
+        axes.set_box_aspect(None, zoom=0.82)
     return int(steps[-1])
 
 

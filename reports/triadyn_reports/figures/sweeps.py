@@ -87,12 +87,12 @@ def draw_cube(axes: Any, result: xr.Dataset, cap: float) -> Any:
     near = field.values < cap
     places = [field[name].values[index] for name, index in zip(field.dims, np.nonzero(near))]
     sizes = 3 + 70 * (1 - field.values[near] / cap) ** 2
-    bubbles = axes.scatter(*places, s=sizes, c=field.values[near], cmap="viridis", norm=Normalize(0, cap), depthshade=False, alpha=0.8, linewidths=0)
+    bubbles = axes.scatter(*places, s=sizes, c=field.values[near], cmap="viridis", norm=Normalize(0, cap), depthshade=False, linewidths=0)
     for letter, name in zip("xyz", field.dims):
         axes.set(**{f"{letter}label": canvas.label(name), f"{letter}lim": result[name].values[[0, -1]]})
-        getattr(axes, f"{letter}axis").set_major_locator(MaxNLocator(4))
+        getattr(axes, f"{letter}axis").set_major_locator(MaxNLocator(2))
     axes.tick_params(labelsize=8, pad=0)
-    axes.set_box_aspect(None, zoom=0.88)
+    axes.set_box_aspect(None, zoom=0.8)
     return bubbles
 
 

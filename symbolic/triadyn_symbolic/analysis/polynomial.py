@@ -1,5 +1,7 @@
 """The update matrix and its characteristic polynomial, as SymPy objects."""
 
+from functools import singledispatch
+
 import sympy as sp
 from sympy.polys.polyclasses import DMP
 
@@ -15,6 +17,7 @@ def linearised(system: System, values: Values | None) -> Linearisation:
     return generic.given(system.bind(values)) if values else generic
 
 
+@singledispatch
 def update_matrix(system: System, values: Values | None = None) -> sp.Matrix:
     """The Jacobian of one round at the equilibrium. The state lists the variables, then their memory."""
     return sp.Matrix(linearised(system, values).matrix)

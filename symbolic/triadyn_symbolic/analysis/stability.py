@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from functools import singledispatch
 from typing import Any
 
 import mpmath
@@ -16,7 +17,7 @@ from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.linearisation import Characteristic, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.display import Tabular
-from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.errors import InputError, shorten
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.system import Binding, System, Values
 from triadyn_symbolic.typed.building import substitute
@@ -34,7 +35,7 @@ class Verdict(IntEnum):
     MARGINAL = 2
     """Linear dynamics with radius exactly 1."""
     INCONCLUSIVE = 3
-    """Nonlinear dynamics with radius exactly 1: the linearisation cannot say."""
+    """Nonlinear dynamics with radius exactly 1, or a matrix game with radius within its rounding error of 1."""
     UNDEFINED = 4
     """In maps only: the dynamics or their equilibrium do not exist in this cell."""
 
@@ -70,7 +71,7 @@ class Stability(Tabular):
     """Without the neutral ones, largest first."""
     nash: Nash | None
     """None for a recurrence, which has no losses."""
-    equilibrium: dict[str, sp.Expr]
+    equilibrium: dict[str, Any]
     values: dict[str, sp.Expr]
     digits: int | None = None
 
@@ -80,13 +81,13 @@ class Stability(Tabular):
         if self.growth is not None:
             verdict += f": iterates grow like t^{self.growth}" if self.growth else ": iterates stay bounded"
         elif self.verdict is Verdict.INCONCLUSIVE:
-            verdict += ": the linearisation cannot say; simulate"
+            verdict += ": the radius does not decide it; simulate"
         facts = {
             "verdict": verdict,
             "radius": mpmath.nstr(mpmath.mpmathify(self.radius), self.digits or 15),
             "margin": mpmath.nstr(mpmath.mpmathify(self.margin), self.digits or 15),
             "neutral roots": str(self.neutral_roots),
-            "equilibrium": ", ".join(f"{name}={value}" for name, value in self.equilibrium.items()),
+            "equilibrium": ", ".join(f"{name}={shorten(value, 60)}" for name, value in self.equilibrium.items()),
         }
         return facts | ({"local Nash": str(self.nash)} if self.nash else {})
 
@@ -94,6 +95,7 @@ class Stability(Tabular):
         return [("", ""), *self.facts().items()]
 
 
+@singledispatch
 def stability(system: System, values: Values | None = None, *, digits: int | None = None) -> Stability:
     """The exact verdict at `values`. The radius and the margin are floats, or mpmath numbers right to `digits` digits."""
     if digits is not None and not (isinstance(digits, int) and 1 <= digits <= _MOST_DIGITS):

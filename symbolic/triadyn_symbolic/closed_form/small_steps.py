@@ -3,7 +3,9 @@
 import sympy as sp
 
 from triadyn_symbolic.algebra.hurwitz import hurwitz_minor
-from triadyn_symbolic.algebra.ring import Polynomial, Ring
+from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring
+from triadyn_symbolic.algebra.constants import from_rational
+from triadyn_symbolic.algebra.grouping import grouped
 from triadyn_symbolic.closed_form.criterion import Factor, Positive
 from triadyn_symbolic.typed.building import real_twins
 
@@ -44,7 +46,10 @@ def _slow_margin(
 
     def leading(above: Polynomial, below: Polynomial) -> tuple[float, sp.Expr]:
         power, coefficient = lowest_term(ring, above, step)
-        return power, ring.quotient(ring.whole(coefficient) / ring.whole(below), factor=True)
+        ratio = Ratio.of(coefficient, below)
+        constant, factors = ring.reduced(ratio.above).factor()
+        parts = [grouped(ring, part) ** int(times) for part, times in factors]
+        return power, from_rational(constant) * sp.Mul(*parts) / ring.factored(ratio.below)
 
     q_power, q = leading(factor.half_plane[0], scale)
     if slow == 1:

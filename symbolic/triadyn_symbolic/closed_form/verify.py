@@ -23,7 +23,7 @@ from triadyn_symbolic.display import Shown
 from triadyn_symbolic.errors import InputError, LimitError, unknown
 from triadyn_symbolic.model.system import Binding, System, Values
 from triadyn_symbolic.typed.building import substitute
-from triadyn_symbolic.typed.notation import text_name
+from triadyn_symbolic.typed.notation import text, text_name
 from triadyn_symbolic.typed.reader import read, read_condition, read_matrix
 
 _ROOT_NAMES = ("lambda", "z", "L", "mu", "x", "s", "t", "lam", "r")
@@ -34,7 +34,7 @@ _PROOF_SECONDS = 6.0
 @dataclass(frozen=True)
 class Mismatch:
     place: str
-    """Such as "coefficient of λ^4", or "entry (2, 5)", counting from 1."""
+    """Such as "coefficient of λ⁴", or "entry (2, 5)", counting from 1."""
     claimed: sp.Expr
     derived: sp.Expr
 
@@ -193,7 +193,7 @@ def _polynomial(system: System, values: Values | None, given: object) -> Verific
         derived = [target.ring.quotient(c) for c in reversed(target.monic)]
         top = max(len(claimed), len(derived)) - 1
         pairs = enumerate(zip_longest(claimed, derived, fillvalue=sp.S.Zero))
-        wrong = [Mismatch(f"coefficient of {text_name(root.name)}^{top - k}", a, b) for k, (a, b) in pairs if not vanishes(a - b)]
+        wrong = [Mismatch(f"coefficient of {text(root ** (top - k))}", a, b) for k, (a, b) in pairs if not vanishes(a - b)]
         return wrong, abs(len(claimed) - len(derived)), removed
 
     mismatches, shift, removed = min(map(compared, range(criterion.neutral + 1)), key=lambda c: (bool(c[0]), c[1], len(c[0])))

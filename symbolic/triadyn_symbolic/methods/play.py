@@ -13,10 +13,23 @@ class State(NamedTuple):
     point: dict[str, Array]
     memory: dict[str, Memory]
 
+    def slots(self) -> list[tuple[str, str, Array]]:
+        """Each array with its player and its memory's name: the positions first, as in the paper's Eq. 9."""
+        names = dict.fromkeys(name for memory in self.memory.values() for name in memory)
+        held = [(p, name, self.memory[p][name]) for name in names for p in self.point if name in self.memory[p]]
+        return [*((player, "", array) for player, array in self.point.items()), *held]
+
 
 def at_rest(field: Field, rules: Rules, point: Point) -> State:
     memory = {p: rule.start(point[p], rule.direction(field, p, point, rules)) for p, rule in rules.items()}
     return State(dict(point), memory)
+
+
+def push(field: Field, rules: Rules, player: str, resting: State, drifts: bool) -> Array:
+    """What must vanish for the player to stay put. A rule that `drifts` moves without a gradient, as weight decay does."""
+    rule, x = rules[player], resting.point[player]
+    direction = rule.rest_direction(field, player, resting.point, rules)
+    return x - rule.update(x, direction, resting.memory[player])[0] if drifts else direction
 
 
 def play_round(field: Field, rules: Rules, stages: Stages, state: State) -> State:
@@ -31,7 +44,9 @@ def play_round(field: Field, rules: Rules, stages: Stages, state: State) -> Stat
         for player, direction in directions.items():
             moved, remembered = rules[player].update(point[player], direction, memory[player])
             point[player] = field.keep(moved)
-            memory[player] = {slot: field.keep(array) for slot, array in remembered.items()}
+            if remembered.keys() != memory[player].keys():
+                raise InputError("A method's `update` must return the same memory names as its `start`.")
+            memory[player] = {name: field.keep(remembered[name]) for name in memory[player]}
     for player, layer in averaging:
         point[player] = field.keep(state.point[player] + layer.alpha * (point[player] - state.point[player]))
     return State(point, memory)

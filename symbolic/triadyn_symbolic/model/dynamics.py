@@ -9,7 +9,7 @@ from triadyn_symbolic.algebra.ring import vanishes
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.methods.base import hyperparameter
 from triadyn_symbolic.methods.catalogue import method_description
-from triadyn_symbolic.methods.play import State, at_rest, play_round
+from triadyn_symbolic.methods.play import State, at_rest, play_round, push
 from triadyn_symbolic.model.game import Game
 from triadyn_symbolic.model.order import Order, order_text, read_order
 from triadyn_symbolic.model.rules import Methods, player_rules
@@ -26,6 +26,10 @@ class Dynamics(System):
     `equilibrium` names the point or family to analyse, and is solved for if left out.
     `assume` holds inequalities such as "eta > 0".
     """
+
+    def __new__(cls, game: Any = None, *arguments: Any, **keywords: Any) -> Any:
+        # A matrix game lives in the numeric layer, and brings its own kind of dynamics.
+        return game.dynamics(*arguments, **keywords) if hasattr(game, "dynamics") else super().__new__(cls)
 
     def __init__(
         self,
@@ -44,7 +48,9 @@ class Dynamics(System):
         with limits.deadline("This method takes too long to write out for this game. Give numbers to some symbols."):
             resting = at_rest(field, self.rules, {player: Vector(own) for player, own in game.variables.items()})
             self.step_map = self._played(resting)
-            self.rest_equations = tuple(entry for p in game.players for entry in self._push(field, p, resting))
+            self.drifting = {player for player, x in resting.point.items() if self._drifts(player, x)}
+            pushes = (push(field, self.rules, player, resting, player in self.drifting) for player in game.players)
+            self.rest_equations = tuple(entry for array in pushes for entry in array)
         self.sources, self.requirements = tuple(game.losses.values()), tuple(field.requirements)
         self.step_sizes = tuple(hyperparameter(rule, "eta", sp.S.One) for rule in self.rules.values())
         reasons = (layer.no_linearisation for rule in self.rules.values() for layer in rule.layers())
@@ -57,30 +63,22 @@ class Dynamics(System):
     def order(self) -> str:
         return order_text(self.stages)
 
-    def _push(self, field: SymbolicField, player: str, resting: State) -> Vector:
-        """What must vanish for the player to stay put."""
-        rule, x = self.rules[player], resting.point[player]
-        direction = rule.rest_direction(field, player, resting.point, self.rules)
-        if all(map(vanishes, rule.update(x, 0 * x, rule.start(x, 0 * x))[0] - x)):
-            return Vector(direction)
-        return Vector(x - rule.update(x, direction, resting.memory[player])[0])  # It moves unpushed, as in weight decay.
+    def _drifts(self, player: str, x: Vector) -> bool:
+        rule = self.rules[player]
+        return not all(map(vanishes, rule.update(x, 0 * x, rule.start(x, 0 * x))[0] - x))
 
     def _played(self, resting: State) -> StepMap:
-        game, field = self.game, SymbolicField(self.game)
-        names = dict.fromkeys(name for memory in resting.memory.values() for name in memory)
-        held = [(name, player) for name in names for player in game.players if name in resting.memory[player]]
-        slots = [Slot(variable, variable) for variable in game.all_variables]
-        before = State(resting.point, {player: {} for player in game.players})
-        for name, player in held:
-            own = [Slot(sp.Symbol(f"_{v}.{name}"), v, memory=canonical(name)) for v in game.variables[player]]
-            before.memory[player][name] = Vector(slot.symbol for slot in own)
+        field, slots = SymbolicField(self.game), []
+        before = State(resting.point, {player: dict(memory) for player, memory in resting.memory.items()})
+        for player, name, _ in resting.slots():
+            variables = self.game.variables[player]
+            own = [Slot(sp.Symbol(f"_{v}.{name}"), v, memory=canonical(name)) if name else Slot(v, v) for v in variables]
+            if name:
+                before.memory[player][name] = Vector(slot.symbol for slot in own)
             slots += own
 
         def flat(state: State) -> tuple[sp.Expr, ...]:
-            if any(state.memory[player].keys() != resting.memory[player].keys() for player in game.players):
-                raise InputError("A method's `update` must return the same memory names as its `start`.")
-            arrays = [*state.point.values(), *(state.memory[player][name] for name, player in held)]
-            return tuple(entry for array in arrays for entry in array)
+            return tuple(entry for _, _, array in state.slots() for entry in array)
 
         outputs = flat(play_round(field, self.rules, self.stages, before))
         # Memory that simply holds the last position is the variable one step ago.

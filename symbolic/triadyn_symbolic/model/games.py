@@ -1,6 +1,5 @@
-"""The built-in games. Each constant may be a number, or a name that becomes a parameter."""
+"""The built-in scalar games. Each constant may be a number, or a name that becomes a parameter."""
 
-from collections.abc import Callable
 from itertools import combinations
 
 import sympy as sp
@@ -18,19 +17,16 @@ def _zero_sum(payoff: sp.Expr) -> Game:
 
 
 def bilinear(A: object = 1) -> Game:
-    """max over θ, min over φ, of θ·A·φ."""
     return _zero_sum(_THETA * read(A) * _PHI)
 
 
 def dual_bilinear(A: object = 1, B: object = 1, c: object = None) -> Game:
-    """θ maximises θ·(c + A·φ + B·ψ) against two minimisers that do not interact: Eq. 6 of the three-player paper."""
     first, second = read(A) * _PHI, read(B) * _PSI
     objectives = {"theta": _THETA * (read(c or 0) + first + second), "phi": _THETA * first, "psi": _THETA * second}
     return Game(objectives, maximizers=["theta"])
 
 
 def trilinear(A: object = 1, b: object = 1) -> Game:
-    """max over θ, min over φ and ψ, of θ·A·φ·b·ψ: Eq. 13 of the three-player paper."""
     return Game(dict.fromkeys(["theta", "phi", "psi"], _THETA * read(A) * _PHI * read(b) * _PSI), maximizers=["theta"])
 
 
@@ -72,8 +68,3 @@ def cournot(firms: object = 2, a: object = "a", b: object = "b", c: object = "c"
     profits = {q: q * (read(a) - read(b) * sum(outputs) - read(cost)) for q, cost in zip(outputs, costs)}
     return Game(profits, maximizers=outputs)
 
-
-GAMES: dict[str, Callable[..., Game]] = {
-    game.__name__.replace("_", "-"): game
-    for game in (bilinear, dual_bilinear, trilinear, dirac_gan, quadratic_minmax, four_player, tandem, cournot)
-}

@@ -11,6 +11,7 @@ from triadyn_symbolic.algebra.calculus import derivative
 from triadyn_symbolic.algebra.ring import tidy
 from triadyn_symbolic.algebra.tape import Tape, record
 from triadyn_symbolic.errors import LimitError
+from triadyn_symbolic.typed.notation import at_time
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Slot:
     variable: sp.Symbol
     lag: int = 0
     memory: str = ""
+
+    def timed(self, offset: int = 0) -> sp.Symbol:
+        """A symbol that prints as this entry at step t + offset."""
+        return at_time(f"{self.memory}_{self.variable}" if self.memory and not self.lag else self.variable.name, offset - self.lag)
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,11 @@ class System(ABC):
 
 def check_system(system: object) -> None:
     if not isinstance(system, System):
+        if hasattr(system, "scalar"):
+            raise InputError(
+                "Matrix games have derive, update_matrix, stability, radius_map, check, tune, compare and simulate. "
+                "For this, use the scalar game with a name for its constant, which stands for a singular value."
+            )
         raise InputError(
             f"Expected Dynamics or a Recurrence, not {type(system).__name__}. "
             "For a game, write Dynamics(game, HeavyBall(), order=…)."

@@ -10,6 +10,7 @@ from sympy.printing.str import StrPrinter
 from triadyn_symbolic.typed.names import GREEK
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+TRANSPOSED = "ᵀ"
 _RELATIONS = {"<=": "≤", ">=": "≥", "!=": "≠", "==": "="}
 
 
@@ -26,6 +27,8 @@ def _latex_word(word: str, font: str) -> str:
 
 def latex_name(name: str) -> str:
     """`\\beta_{\\theta}` for beta_theta, and `x_{1}` for x1."""
+    if name.endswith(TRANSPOSED):
+        return rf"{latex_name(name.removesuffix(TRANSPOSED))}^{{\top}}"
     name, _, time = name.partition("@")
     base, *subscripts = re.findall(r"[A-Za-z]+|[0-9]+", name)
     result = _latex_word(base, "mathit")
@@ -66,9 +69,6 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         return latex_name(symbol.name)
 
-    def _print_MatrixSymbol(self, symbol: sp.MatrixSymbol) -> str:
-        return latex_name(symbol.name)
-
 
 class _Text(StrPrinter):  # type: ignore[misc]
     def _as_ordered_terms(self, expression: sp.Expr, order: object = None) -> list[sp.Expr]:
@@ -76,11 +76,6 @@ class _Text(StrPrinter):  # type: ignore[misc]
 
     def _print_Symbol(self, symbol: sp.Symbol) -> str:
         return text_name(symbol.name)
-
-    _print_MatrixSymbol = _print_Symbol
-
-    def _print_Transpose(self, transpose: sp.Transpose) -> str:
-        return f"{self._print(transpose.arg)}ᵀ"
 
     def _print_Relational(self, relation: sp.Rel) -> str:
         return f"{self._print(relation.lhs)} {_RELATIONS.get(relation.rel_op, relation.rel_op)} {self._print(relation.rhs)}"

@@ -1,0 +1,1 @@
+"""Games whose constants are floating-point matrices, played on NumPy arrays."""

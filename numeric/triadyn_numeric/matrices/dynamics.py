@@ -1,0 +1,205 @@
+"""Training in a matrix game: the round of play on arrays, and the equilibrium."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import sympy as sp
+
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.matrices.arrays import read_array
+from triadyn_numeric.matrices.games import MatrixGame, QuadraticGame
+from triadyn_symbolic.algebra.constants import approximate
+from triadyn_symbolic.errors import EquilibriumError, InputError, UndefinedError, unknown
+from triadyn_symbolic.methods.base import Method
+from triadyn_symbolic.methods.play import State, at_rest, play_round, push
+from triadyn_symbolic.model.dynamics import Dynamics
+from triadyn_symbolic.model.game import Game
+from triadyn_symbolic.model.order import Order
+from triadyn_symbolic.model.rules import Methods, converted
+from triadyn_symbolic.model.system import Values
+from triadyn_symbolic.typed.building import checked, substitute
+from triadyn_symbolic.typed.names import canonical_keys
+from triadyn_symbolic.typed.reader import read_number
+
+EPSILON = float(np.finfo(float).eps)
+_RESIDUAL = 1e-9
+"""How nearly, relative to the sizes involved, an equation must hold to count as solved."""
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """A singular value decomposition. Values within `error` of zero count as zero."""
+
+    left: Floats
+    values: Floats
+    right: Floats
+    error: float
+
+    @staticmethod
+    def of(matrix: Floats) -> "Decomposition":
+        left, values, right = np.linalg.svd(matrix)
+        error = max(matrix.shape) * EPSILON * float(values[0])
+        return Decomposition(left, values[values > error], right.T, error)
+
+    def solve(self, target: Floats) -> Floats:
+        """The shortest least-squares solution."""
+        rank = len(self.values)
+        return self.right[:, :rank] @ (self.left[:, :rank].T @ target / self.values[:, None])
+
+
+@dataclass(frozen=True)
+class Rest:
+    """An equilibrium, the game's second-order part there, and a basis of the set of equilibria through it."""
+
+    point: Floats
+    local: QuadraticGame
+    neutral: Floats
+    is_degenerate: bool = False
+    """Whether the Jacobian is singular in directions that are not equilibria."""
+
+
+class MatrixDynamics:
+    """What `Dynamics` returns for a matrix game. `equilibrium` gives each player a vector, or one number for all its entries."""
+
+    def __init__(
+        self, game: MatrixGame, method: Methods = "heavy-ball", order: Order = "alternating", equilibrium: Values | None = None, assume: object = None
+    ) -> None:
+        self.game = game
+        # The same players and rules in a scalar game give the names, the checks and the description.
+        scalar = Game({p: f"{p}^2/2 + {p}*({' + '.join(game.players)})/7" for p in game.players})
+        scalar.maximizers = game.maximizers
+        self.scalar = Dynamics(scalar, method, order, assume=assume)
+        self.rules, self.stages, self.order = self.scalar.rules, self.scalar.stages, self.scalar.order
+        self.parameters, self.groups, self.bind = self.scalar.parameters, self.scalar.groups, self.scalar.bind
+        self.variables, self.no_linearisation = game.players, self.scalar.no_linearisation
+        self.given = None if equilibrium is None else self.read_point(equilibrium, "equilibrium", default=0)
+
+    def read_point(self, given: Any, what: str, default: object = None) -> Floats:
+        """A column, from one flat vector, or from a vector or a number for each player."""
+        sizes = self.game.sizes
+        if isinstance(given, list | tuple) and len(given) == len(sizes):
+            given = dict(zip(sizes, given))
+        if not isinstance(given, Mapping):
+            sizes, given = {"the players together": self.game.size}, {"the players together": given}
+        else:
+            given = canonical_keys(given, what)
+        for name in given.keys() - sizes.keys():
+            raise unknown(f"player in the {what}:", name, sizes)
+        parts = []
+        for name, size in sizes.items():
+            if (value := given.get(name, default)) is None:
+                raise InputError(f"The {what} has no value for {name}. Give each player a vector or a number.")
+            is_number = not np.ndim(value) and not str(value).lower().endswith((".npy", ".csv"))
+            part = np.full(size, approximate(read_number(value, f"The {what}"))) if is_number else read_array(value, f"the {what} of {name}", 1)
+            if len(part) != size:
+                raise InputError(f"The {what} of {name} has {len(part)} entries, but needs {size}.")
+            parts.append(part)
+        return np.concatenate(parts)[:, None]
+
+    def numeric_rules(self, values: Values | None) -> dict[str, Method]:
+        binding = self.bind(values, needed=self.scalar.step_map.parameters)
+
+        def number(_: str, value: sp.Expr) -> float:
+            try:
+                return np.float64(approximate(checked(substitute(value, binding))))
+            except InputError:
+                raise UndefinedError(f"At these values {value} is not a finite real number. Choose others.") from None
+
+        return {player: converted(rule, number) for player, rule in self.rules.items()}
+
+    def step(self, game: MatrixGame, rules: dict[str, Method], template: State, flat: Floats) -> Floats:
+        """One round, on states that are columns."""
+        rows = iter(np.split(flat, np.cumsum([len(array) for _, _, array in template.slots()])))
+        state = State({}, {player: {} for player in game.players})
+        for player, name, _ in template.slots():
+            (state.memory[player] if name else state.point)[name or player] = next(rows)
+        return flatten(play_round(game, rules, self.stages, state))
+
+    def resting(self, game: MatrixGame, rules: dict[str, Method], point: Floats) -> State:
+        return at_rest(game, rules, game.split(point))
+
+    @cached_property
+    def coupling(self) -> Decomposition:
+        assert isinstance(self.game, QuadraticGame) and self.game.coupling is not None
+        return Decomposition.of(self.game.coupling)
+
+    @cached_property
+    def keeps_equilibria(self) -> bool:
+        return self.scalar.rest_equations == tuple(entry for own in self.scalar.game.gradients.values() for entry in own)
+
+    def rest(self, rules: dict[str, Method] | None) -> Rest:
+        """`rules` matter only to a method such as LOLA, whose equilibria are its own."""
+        if self.no_linearisation or not self.scalar.step_map.is_linear:
+            raise InputError(self.no_linearisation or "This method is nonlinear, so matrix games can only simulate it.")
+        if self.keeps_equilibria:
+            return self._game_rest
+        if not isinstance(self.game, QuadraticGame):
+            raise InputError("This method moves the equilibria, so the trilinear matrix game can only simulate it.")
+        assert rules is not None
+
+        def pushes(game: MatrixGame, point: Floats) -> Floats:
+            state = self.resting(game, rules, point)
+            return np.concatenate([push(game, rules, p, state, p in self.scalar.drifting) for p in game.players])
+
+        origin = np.zeros((self.game.size, 1))
+        return self._solved(pushes(self.game.near(origin), np.eye(self.game.size)), pushes(self.game, origin))
+
+    @cached_property
+    def _game_rest(self) -> Rest:
+        game, origin = self.game, np.zeros((self.game.size, 1))
+        if not isinstance(game, QuadraticGame):
+            if self.given is None:
+                raise EquilibriumError(
+                    "There are several equilibria, such as every point at which two of the players are 0. "
+                    'Choose one with equilibrium={"psi": vector}, or with --at psi=1.'
+                )
+            return self.rest_at(self.given)
+        if game.coupling is None:
+            return self._solved(game.jacobian, game.gradients(origin))
+        found, rows = self.coupling, game.sizes["theta"]
+        rank, offset = len(found.values), game.gradients(origin)
+        point = np.concatenate([origin[:rows], found.solve(offset[:rows])])
+        return self._confirmed(game.jacobian, offset, point, scipy.linalg.block_diag(found.left[:, rank:], found.right[:, rank:]))
+
+    def _solved(self, jacobian: Floats, offset: Floats) -> Rest:
+        found = Decomposition.of(jacobian)
+        return self._confirmed(jacobian, offset, found.solve(-offset), found.right[:, len(found.values) :])
+
+    def _confirmed(self, jacobian: Floats, offset: Floats, solved: Floats, neutral: Floats) -> Rest:
+        point = solved if self.given is None else self.given
+        rounding = len(point) * EPSILON * (np.abs(jacobian) @ np.abs(point)).max()
+        if np.abs(jacobian @ point + offset).max() > _RESIDUAL * np.abs(offset).max() + rounding:
+            raise EquilibriumError(
+                "The given point is not an equilibrium. Correct it, or leave it out to have it solved for."
+                if self.given is not None
+                else "There is no equilibrium: the constant term is not in the range of the matrices, so training "
+                "drifts for ever. Change the constant, or simulate to see the drift."
+            )
+        return Rest(point, self.game.near(point), neutral)
+
+    def rest_at(self, point: Floats) -> Rest:
+        """For a nonlinear game. The null space counts as neutral only if the equilibria really fill it."""
+        local, size = self.game.near(point), max(1e-100, float(np.abs(point).max()))
+        found = Decomposition.of(local.jacobian)
+        flat = found.right[:, len(found.values) :]
+        trials = np.hstack([point, point + size * flat @ np.random.default_rng(0).normal(size=(flat.shape[1], 2))])
+        is_resting = np.abs(self.game.gradients(trials)).max(axis=0) <= _RESIDUAL * size * found.values.max(initial=0)
+        if not is_resting[0]:
+            raise EquilibriumError("The given point is not an equilibrium. Set two of the players to 0.")
+        return Rest(point, local, flat, not is_resting.all())
+
+    def description(self) -> dict[str, Any]:
+        players = {player: {"method": own["method"]} for player, own in self.scalar.description()["players"].items()}
+        given = {} if self.given is None else {"equilibrium": {p: v[:, 0].tolist() for p, v in self.game.split(self.given).items()}}
+        return {"game": self.game.description, "order": self.order, "players": players, **given}
+
+    def __repr__(self) -> str:
+        return f"Dynamics({self.game}, {self.rules}, order={self.order!r})"
+
+
+def flatten(state: State) -> Floats:
+    return np.concatenate([array for _, _, array in state.slots()])

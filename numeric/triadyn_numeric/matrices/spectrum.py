@@ -1,0 +1,82 @@
+"""The full spectrum of a matrix game's update, for when it does not split into scalar games."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.matrices.dynamics import EPSILON, MatrixDynamics, Rest, flatten
+from triadyn_symbolic.errors import LimitError, UndefinedError
+from triadyn_symbolic.methods.base import Method
+
+MOST_STATE = 12_000
+_LARGEST_JORDAN_BLOCK = 8
+
+
+@dataclass(frozen=True)
+class FullSpectrum:
+    roots: NDArray[np.complex128]
+    margin: float
+    is_unsure: bool
+
+
+def state_size(dynamics: MatrixDynamics) -> int:
+    return sum(dynamics.game.sizes[slot.variable.name] for slot in dynamics.scalar.step_map.slots)
+
+
+def check_affordable(dynamics: MatrixDynamics, spectra: int, seconds: float = 86_400) -> None:
+    size = state_size(dynamics)
+    if size > MOST_STATE or spectra * spectrum_seconds(size) > seconds:
+        raise LimitError(
+            f"This needs {spectra:,} full spectra of a {size:,}×{size:,} matrix, about {spectra * spectrum_seconds(size) / 3600:,.1f} "
+            "hours. Use a smaller game or fewer cells; a bilinear game whose minimisers learn alike needs none."
+        )
+
+
+def spectrum_seconds(size: int) -> float:
+    """Roughly, on one core."""
+    return 5e-4 + 2e-7 * size**2 + 3e-10 * size**3
+
+
+def matrix_of(dynamics: MatrixDynamics, rules: dict[str, Method], rest: Rest) -> Floats:
+    template = dynamics.resting(rest.local, rules, 0 * rest.point)
+    with np.errstate(all="ignore"):
+        matrix = dynamics.step(rest.local, rules, template, np.eye(state_size(dynamics)))
+    if not np.isfinite(matrix).all():
+        raise UndefinedError("At these values the updates divide by zero or overflow. Choose others.")
+    return matrix
+
+
+def full_spectrum(dynamics: MatrixDynamics, rules: dict[str, Method], rest: Rest, with_error: bool = True) -> FullSpectrum:
+    matrix = matrix_of(dynamics, rules, rest)
+    rounding = 4 * EPSILON * np.sqrt(len(matrix)) * float(np.linalg.norm(matrix))
+    if count := rest.neutral.shape[1]:
+        # States at rest on the equilibria stay put, so the other roots are those of the map on their complement.
+        basis = np.linalg.qr(flatten(dynamics.resting(rest.local, rules, rest.neutral)), "complete").Q[:, count:]
+        matrix = basis.T @ matrix @ basis
+    roots = np.linalg.eigvals(matrix).astype(complex)
+    margin = 1 - float(np.abs(roots).max(initial=0))
+    # A repeated root may scatter this far, but never so that all its copies move inward.
+    is_clear = not with_error or margin > rounding ** (1 / _LARGEST_JORDAN_BLOCK)
+    is_unsure = not is_clear and abs(margin) <= rounding * _condition(matrix, roots[np.abs(roots).argmax()], rounding)
+    if rest.is_degenerate and (margin >= 0 or is_unsure):
+        return FullSpectrum(roots, 0.0, True)
+    return FullSpectrum(roots, margin, is_unsure)
+
+
+def _condition(matrix: Floats, root: complex, rounding: float) -> float:
+    """How far `root` moves for each unit of change in the matrix, from its left and right eigenvectors."""
+    shifted = matrix - (root + rounding * (1 + 1j)) * np.eye(len(matrix))
+    factors, pivots, _ = scipy.linalg.lapack.zgetrf(shifted, overwrite_a=True)
+    vectors: list[Any] = []
+    with np.errstate(all="ignore"):
+        for adjoint in (0, 2):
+            vector = np.random.default_rng(0).normal(size=len(matrix)) + 0j
+            for _ in range(2):
+                vector = scipy.linalg.lu_solve((factors, pivots), vector, trans=adjoint, check_finite=False)
+                vector /= np.linalg.norm(vector)
+            vectors.append(vector)
+        return float(np.nan_to_num(1 / abs(np.vdot(*vectors)), nan=np.inf))

@@ -1,0 +1,89 @@
+"""The built-in games. A constant may be a number or a name; an array, or a .npy or .csv file, makes a matrix game."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.model import games as scalar
+from triadyn_symbolic.model.games import cournot, dirac_gan, four_player, quadratic_minmax, tandem
+from triadyn_symbolic.typed.names import canonical_keys
+
+__all__ = ["bilinear", "cournot", "dirac_gan", "dual_bilinear", "four_player", "quadratic", "quadratic_minmax", "tandem", "trilinear"]
+_VECTORS = ("b", "c")
+
+
+def names_a_file(value: object) -> bool:
+    return isinstance(value, str | Path) and str(value).lower().endswith((".npy", ".csv"))
+
+
+def _has_arrays(*constants: object) -> bool:
+    return any(names_a_file(value) or isinstance(value, list | tuple) or getattr(value, "ndim", 0) for value in constants)
+
+
+def _arrays(game: str, **constants: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arrays, and a description that names their files or else their shapes and checksums."""
+    from triadyn_numeric.matrices.arrays import read_array
+
+    arrays, description = dict.fromkeys(constants), dict[str, Any](name=game)
+    for name, given in constants.items():
+        if given is not None:
+            if not _has_arrays(given):
+                raise InputError(f"In a matrix game, {name} must be an array or a .npy or .csv file too, not {given}.")
+            array = arrays[name] = read_array(given, name, 1 if name in _VECTORS else 2)
+            checksum = hashlib.sha256(array.tobytes()).hexdigest()[:16]
+            description[name] = str(given) if names_a_file(given) else f"array of shape {array.shape}, SHA-256 {checksum}"
+    return arrays, description
+
+
+def bilinear(A: Any = 1) -> Any:
+    """max over θ, min over φ, of θᵀA·φ."""
+    if not _has_arrays(A):
+        return scalar.bilinear(A)
+    from triadyn_numeric.matrices.games import bilinear_game
+
+    arrays, description = _arrays("bilinear", A=A)
+    return bilinear_game({"phi": arrays["A"]}, None, description)
+
+
+def dual_bilinear(A: Any = 1, B: Any = 1, c: Any = None) -> Any:
+    """θ maximises θᵀ(c + A·φ + B·ψ) against two minimisers that do not interact: Eq. 6 of the three-player paper."""
+    if not _has_arrays(A, B, c):
+        return scalar.dual_bilinear(A, B, c)
+    from triadyn_numeric.matrices.games import bilinear_game
+
+    arrays, description = _arrays("dual-bilinear", A=A, B=B, c=c)
+    return bilinear_game({"phi": arrays["A"], "psi": arrays["B"]}, arrays["c"], description)
+
+
+def trilinear(A: Any = 1, b: Any = 1) -> Any:
+    """max over θ, min over φ and ψ, of θᵀA·φ · bᵀψ: Eq. 13 of the three-player paper."""
+    if not _has_arrays(A, b):
+        return scalar.trilinear(A, b)
+    from triadyn_numeric.matrices.games import TrilinearGame
+
+    arrays, description = _arrays("trilinear", A=A, b=b)
+    return TrilinearGame(arrays["A"], arrays["b"], description)
+
+
+def quadratic(H: Any = None, b: Any = None, sizes: Mapping[str, int] | None = None) -> Any:
+    """The matrix game whose players' gradients, stacked, are H·w + b. `sizes` gives each player its number of entries.
+
+    Player i's loss is ½·wᵢᵀHᵢᵢwᵢ + Σⱼ wᵢᵀHᵢⱼwⱼ + bᵢᵀwᵢ.
+    """
+    from triadyn_numeric.matrices.games import quadratic_game
+
+    counts = canonical_keys(sizes or {}, "sizes")
+    if H is None or not counts or not all(isinstance(count, Integral) and count > 0 for count in counts.values()):
+        raise InputError('A quadratic game needs the matrix H and whole, positive sizes, such as sizes={"x": 2, "y": 3}.')
+    arrays, description = _arrays("quadratic", H=H, b=b)
+    counts = {player: int(count) for player, count in counts.items()}
+    return quadratic_game(arrays["H"], arrays["b"], counts, description | {"sizes": counts})
+
+
+GAMES: dict[str, Callable[..., Any]] = {
+    game.__name__.replace("_", "-"): game
+    for game in (bilinear, dual_bilinear, trilinear, quadratic, quadratic_minmax, dirac_gan, four_player, tandem, cournot)
+}
