@@ -36,23 +36,34 @@ def heavy_ball(losses, order):
 DUAL = heavy_ball({"x": "-x*(y + z)", "y": "x*y", "z": "x*z"}, "alternating")
 CYCLE = heavy_ball({"x": "x^2/4 + x*y - 2*x*z", "y": "y^2/3 - x*y + y*z", "z": "z^2/5 + 3*x*z - y*z/2"}, "x > y, z")
 COURNOT = heavy_ball({q: f"-{q}*(9 - x - y - z - {cost})" for cost, q in enumerate("xyz")}, "simultaneous")
-CURVED = heavy_ball({"x": "softplus(k*x*y) + cosh(x) + x*z", "y": "-x*y + y*z/3", "z": "sqrt(k)*z^2 - x*z"}, "alternating")
+CURVED = heavy_ball(
+    {"x": "softplus(k*x*y) + cosh(x) + x*z", "y": "-x*y + y*z/3", "z": "sqrt(k)*z^2 - x*z"}, "alternating"
+)
 CURVED = CURVED.at({})
 BILINEAR = heavy_ball({"x": "-s*x*y", "y": "s*x*y"}, "alternating")
-FIVE = heavy_ball({p: f"{p}^2/4 + {p}*({'uvwxy'[i - 1]} - {'uvwxy'[i - 2]}/{i + 1})" for i, p in enumerate("uvwxy")}, "alternating")
+FIVE = heavy_ball(
+    {p: f"{p}^2/4 + {p}*({'uvwxy'[i - 1]} - {'uvwxy'[i - 2]}/{i + 1})" for i, p in enumerate("uvwxy")}, "alternating"
+)
 
 CASES = {
     "dual bilinear, 1000²": (DUAL, {"eta": 0.02, "a": momenta(1000), "b": momenta(1000), "c": 0}),
+    "dual bilinear, 3000²": (DUAL, {"eta": 0.02, "a": momenta(3000), "b": momenta(3000), "c": 0}),
     "dual bilinear, 101³": (DUAL, {"eta": 0.02, "a": momenta(101), "b": momenta(101), "c": momenta(101)}),
     "dual bilinear, 100³, η = 1e-8": (DUAL, {"eta": 1e-8, "a": momenta(100), "b": momenta(100), "c": momenta(100)}),
     "general-sum cycle, 100³": (CYCLE, {"eta": 0.1, "a": momenta(100), "b": momenta(100), "c": momenta(100)}),
     "Cournot, 1001², η from 0": (COURNOT, {"eta": td.span(0, 1, 1001), "a": momenta(1001), "b": 0.3, "c": -0.2}),
-    "non-polynomial, 1000²": (CURVED, {"eta": 0.3, "k": td.span(0.1, 4, 1000), "a": momenta(1000), "b": -0.4, "c": 0.1}),
+    "non-polynomial, 1000²": (
+        CURVED,
+        {"eta": 0.3, "k": td.span(0.1, 4, 1000), "a": momenta(1000), "b": -0.4, "c": 0.1},
+    ),
     "five players, 1000²": (FIVE, {"eta": 0.1, "a": momenta(1000), "b": momenta(1000), "c": 0.1, "d": -0.3, "e": 0.5}),
     "dual bilinear, 101²": (DUAL, {"eta": 0.02, "a": momenta(101), "b": momenta(101), "c": 0}),
     "dual bilinear, 101², η = 1e-8": (DUAL, {"eta": 1e-8, "a": momenta(101), "b": momenta(101), "c": 0}),
     "bilinear, 101², η from 0": (BILINEAR, {"eta": td.span(0, 2, 101), "a": momenta(101), "b": 0, "s": 1}),
-    "bilinear, 100², all marginal": (BILINEAR, {"eta": td.span(0.01, 1, 100), "s": td.span(0.1, 1.9, 100), "a": 0, "b": 0}),
+    "bilinear, 100², all marginal": (
+        BILINEAR,
+        {"eta": td.span(0.01, 1, 100), "s": td.span(0.1, 1.9, 100), "a": 0, "b": 0},
+    ),
     "Cournot, 101², η from 0": (COURNOT, {"eta": td.span(0, 1, 101), "a": momenta(101), "b": 0.3, "c": -0.2}),
 }
 

@@ -74,7 +74,9 @@ def compare(name, game, orders, eta, axis, steps):
 
 
 def main():
-    header("sweep of 8,000 runs", "still moving", "JAX, 10⁹ steps/s", "triadyn, one core", "ratio", "two cores against one")
+    header(
+        "sweep of 8,000 runs", "still moving", "JAX, 10⁹ steps/s", "triadyn, one core", "ratio", "two cores against one"
+    )
     compare("Figure 6, three orders", "trilinear", list(ORDERS), 0.02, td.span(-1, 1, 20), STEPS)
     for order in ORDERS:
         compare(f"trilinear, η = 1e-5, {order}", "trilinear", [order], 1e-5, td.span(-0.6, 0.3, 20), STEPS)

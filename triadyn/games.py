@@ -11,7 +11,17 @@ from triadyn_symbolic.model import games as scalar
 from triadyn_symbolic.model.games import cournot, dirac_gan, four_player, quadratic_minmax, tandem
 from triadyn_symbolic.typed.names import canonical_keys
 
-__all__ = ["bilinear", "cournot", "dirac_gan", "dual_bilinear", "four_player", "quadratic", "quadratic_minmax", "tandem", "trilinear"]
+__all__ = [
+    "bilinear",
+    "cournot",
+    "dirac_gan",
+    "dual_bilinear",
+    "four_player",
+    "quadratic",
+    "quadratic_minmax",
+    "tandem",
+    "trilinear",
+]
 _VECTORS = ("b", "c")
 
 
@@ -20,7 +30,9 @@ def names_a_file(value: object) -> bool:
 
 
 def _has_arrays(*constants: object) -> bool:
-    return any(names_a_file(value) or isinstance(value, list | tuple) or getattr(value, "ndim", 0) for value in constants)
+    return any(
+        names_a_file(value) or isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0 for value in constants
+    )
 
 
 def _arrays(game: str, **constants: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -34,7 +46,9 @@ def _arrays(game: str, **constants: Any) -> tuple[dict[str, Any], dict[str, Any]
                 raise InputError(f"In a matrix game, {name} must be an array or a .npy or .csv file too, not {given}.")
             array = arrays[name] = read_array(given, name, 1 if name in _VECTORS else 2)
             checksum = hashlib.sha256(array.tobytes()).hexdigest()[:16]
-            description[name] = str(given) if names_a_file(given) else f"array of shape {array.shape}, SHA-256 {checksum}"
+            description[name] = (
+                str(given) if names_a_file(given) else f"array of shape {array.shape}, SHA-256 {checksum}"
+            )
     return arrays, description
 
 
@@ -77,7 +91,9 @@ def quadratic(H: Any = None, b: Any = None, sizes: Mapping[str, int] | None = No
 
     counts = canonical_keys(sizes or {}, "sizes")
     if H is None or not counts or not all(isinstance(count, Integral) and count > 0 for count in counts.values()):
-        raise InputError('A quadratic game needs the matrix H and whole, positive sizes, such as sizes={"x": 2, "y": 3}.')
+        raise InputError(
+            'A quadratic game needs the matrix H and whole, positive sizes, such as sizes={"x": 2, "y": 3}.'
+        )
     arrays, description = _arrays("quadratic", H=H, b=b)
     counts = {player: int(count) for player, count in counts.items()}
     return quadratic_game(arrays["H"], arrays["b"], counts, description | {"sizes": counts})
@@ -85,5 +101,15 @@ def quadratic(H: Any = None, b: Any = None, sizes: Mapping[str, int] | None = No
 
 GAMES: dict[str, Callable[..., Any]] = {
     game.__name__.replace("_", "-"): game
-    for game in (bilinear, dual_bilinear, trilinear, quadratic, quadratic_minmax, dirac_gan, four_player, tandem, cournot)
+    for game in (
+        bilinear,
+        dual_bilinear,
+        trilinear,
+        quadratic,
+        quadratic_minmax,
+        dirac_gan,
+        four_player,
+        tandem,
+        cournot,
+    )
 }

@@ -14,10 +14,11 @@ from triadyn_symbolic.methods.base import Method, PerPlayer
 from triadyn_symbolic.methods.catalogue import read_method
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.game import Game
-from triadyn.games import GAMES, names_a_file
 from triadyn_symbolic.model.recurrence import Recurrence
 from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.names import canonical_keys
+
+from triadyn.games import GAMES, names_a_file
 
 Table = dict[str, Any]
 _KEYS = ("game", "players", "recurrence", "order", "method", "equilibrium", "assume", "values", "start", "steps")
@@ -50,7 +51,9 @@ def read_table(path: Path) -> Table:
     except UnicodeDecodeError:
         raise InputError(f"'{path}' is not UTF-8 text. Save it with that encoding.") from None
     except (ValueError, ArithmeticError, RecursionError) as error:
-        raise InputError(f"'{path}' is not valid TOML: {shorten(error)}. Put text and formulas in straight quotes.") from None
+        raise InputError(
+            f"'{path}' is not valid TOML: {shorten(error)}. Put text and formulas in straight quotes."
+        ) from None
     _check_keys(table, _KEYS, "a study")
     for key in ("players", "values", "equilibrium"):
         _check_keys(table.get(key, {}), None, f"[{key}]")
@@ -80,7 +83,11 @@ def study_from(table: Table) -> Study:
         system = Recurrence(table["recurrence"], **setting)
     else:
         game, values = game_from(table, values)
-        own = {name: player["method"] for name, player in canonical_keys(table.get("players", {}), "players").items() if "method" in player}
+        own = {
+            name: player["method"]
+            for name, player in canonical_keys(table.get("players", {}), "players").items()
+            if "method" in player
+        }
         methods = {player: read_method(own.get(player, table.get("method", "heavy-ball"))) for player in game.players}
         mine = {name: value for name, value in values.items() if name not in map(str, game.parameters)}
         methods = {player: _opened(method, mine) for player, method in methods.items()}
@@ -100,7 +107,7 @@ def game_from(table: Table, values: Mapping[str, Any]) -> tuple[Game, dict[str, 
         return game, rest
     if "players" not in table:
         raise InputError("This needs a game: [players.NAME] tables, or a built-in one.")
-    objectives, maximizers, variables = {}, [], {}
+    objectives, maximizers, variables = {}, [], dict[str, Any]()
     for name, player in table["players"].items():
         _check_keys(player, _PLAYER_KEYS, f"[players.{name}]")
         if ("loss" in player) == ("payoff" in player):
@@ -125,11 +132,15 @@ def _built_in(given: object, values: dict[str, Any]) -> tuple[Game, dict[str, An
 
 def _opened(method: Method, values: Mapping[str, Any]) -> Method:
     """A hyperparameter that has a default number becomes a parameter when it is given a value."""
-    changes = {}
+    changes: dict[str, Any] = {}
     for field in fields(method):  # type: ignore[arg-type]
         current = getattr(method, field.name)
         if isinstance(current, Method):
             changes[field.name] = _opened(current, values)
-        elif field.name in values and not isinstance(current, str | PerPlayer | list | dict) and (current is not None or field.name != "eta"):
+        elif (
+            field.name in values
+            and not isinstance(current, str | PerPlayer | list | dict)
+            and (current is not None or field.name != "eta")
+        ):
             changes[field.name] = values[field.name] if field.name in _COUNTS else field.name
     return method.with_values(**changes)

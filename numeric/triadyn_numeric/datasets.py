@@ -8,10 +8,10 @@ import mpmath
 import numpy as np
 import sympy as sp
 import xarray as xr
-
-from triadyn_numeric.grid import Grid, read_axis
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.typed.reader import read
+
+from triadyn_numeric.grid import Grid, read_axis
 
 FORMAT_VERSION = 1
 _CLASH = "_value"
@@ -20,7 +20,12 @@ _CLASH = "_value"
 def attributes(kind: str, system: Any, values: Mapping[str, Any], **settings: Any) -> dict[str, Any]:
     """`study` is a study file as JSON; with `settings` it makes the result again."""
     study = system.description() | {"values": values}
-    return {"kind": kind, "format_version": FORMAT_VERSION, "study": json.dumps(study), "settings": json.dumps(settings)}
+    return {
+        "kind": kind,
+        "format_version": FORMAT_VERSION,
+        "study": json.dumps(study),
+        "settings": json.dumps(settings),
+    }
 
 
 def unclashed(name: str, taken: Collection[str]) -> str:
@@ -28,7 +33,9 @@ def unclashed(name: str, taken: Collection[str]) -> str:
     return name + _CLASH if name in taken else name
 
 
-def on_grid(grid: Grid, fields: Mapping[str, Any], attrs: Mapping[str, Any], reserved: Collection[str] = ()) -> xr.Dataset:
+def on_grid(
+    grid: Grid, fields: Mapping[str, Any], attrs: Mapping[str, Any], reserved: Collection[str] = ()
+) -> xr.Dataset:
     """`fields` holds one flat array for each name."""
     coordinates = {unclashed(name, {*fields, *reserved}): axis.floats for name, axis in grid.axes.items()}
     variables = {name: (tuple(coordinates), flat.reshape(grid.shape)) for name, flat in fields.items()}

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-
-from triadyn_numeric.lanes.arrays import ArrayLanes
-from triadyn_numeric.lanes.base import Floats
 from triadyn_symbolic.algebra.tape import record
 from triadyn_symbolic.analysis.polynomial import characteristic_polynomial, update_matrix
 from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.names import canonical_keys
+
+from triadyn_numeric.lanes.arrays import ArrayLanes
+from triadyn_numeric.lanes.base import Floats
 
 
 class ArrayFunction:

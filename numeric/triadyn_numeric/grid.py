@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
-
-from triadyn_numeric.lanes.base import Floats
 from triadyn_symbolic.algebra.constants import approximate
 from triadyn_symbolic.errors import InputError, LimitError, shorten
 from triadyn_symbolic.typed.names import canonical_keys
 from triadyn_symbolic.typed.reader import read, read_number
+
+from triadyn_numeric.lanes.base import Floats
 
 Indices = NDArray[np.int64]
 MOST_POINTS = 10**8
@@ -76,7 +76,7 @@ class Span(Axis):
             return np.array([approximate(value) for value in self])
         first, step, common = self._integers
         if max(abs(first) + abs(step) * self.count, common) < 2**53:
-            return (first + step * np.arange(self.count, dtype=float)) / common
+            return np.asarray((first + step * np.arange(self.count, dtype=float)) / common)
         return np.array([(first + step * index) / common for index in range(self.count)])
 
     def description(self) -> str:
@@ -133,7 +133,7 @@ def read_axis(value: object) -> Axis | None:
         if not rest or not rest[0].isdecimal() or len(rest[0]) > 18 or rest[1:] not in ([], ["log"]):
             raise InputError(f"Cannot read the range '{shorten(value)}'. Write low:high:count, as in -1:1:201.")
         return span(low, high, int(rest[0]), log=bool(rest[1:]))
-    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
         return Listed(value)
     return None
 

@@ -11,12 +11,12 @@ import mpmath
 import numpy as np
 import pandas as pd
 import xarray as xr
+from triadyn_symbolic.analysis.stability import Verdict
+from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 from triadyn_numeric.datasets import FORMAT_VERSION, kind_of, settings_of
 from triadyn_numeric.files import DATA_SUFFIXES, check_output, replacing
 from triadyn_numeric.runs.outcome import Outcome
-from triadyn_symbolic.analysis.stability import Verdict
-from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 _ABOUT = "_about"
 """The last column of a CSV. Its first row holds the attributes as percent-encoded JSON, so any CSV reader copes."""
@@ -37,7 +37,9 @@ def save(result: xr.Dataset, path: str | PathLike[str]) -> None:
         elif max(field.size for field in result.values()) >= _MOST_NETCDF_CELLS:
             raise LimitError(f"A netCDF file holds under {_MOST_NETCDF_CELLS:,} cells. Save slices of the result.")
         else:
-            result.assign_coords({n: c.astype(float) for n, c in result.coords.items()}).to_netcdf(temporary, engine="scipy")
+            result.assign_coords({n: c.astype(float) for n, c in result.coords.items()}).to_netcdf(
+                temporary, engine="scipy"
+            )
 
 
 def load(path: str | PathLike[str]) -> xr.Dataset:
@@ -52,7 +54,8 @@ def load(path: str | PathLike[str]) -> xr.Dataset:
         raise
     except (ValueError, KeyError, TypeError, IndexError) as error:
         raise InputError(
-            f"'{path}' is not a result that triadyn saved, or it has been altered ({shorten(error, 80)}). Make it again."
+            f"'{path}' is not a result that triadyn saved, or it has been altered ({shorten(error, 80)}). Make it "
+            "again."
         ) from None
     result.attrs["format_version"] = int(result.attrs["format_version"])
     if result.attrs["kind"] == "path":
@@ -65,7 +68,9 @@ def load(path: str | PathLike[str]) -> xr.Dataset:
 
 def _check_version(attrs: dict[Any, Any]) -> None:
     if attrs["format_version"] > FORMAT_VERSION:
-        raise InputError(f"This file has format version {attrs['format_version']}, from a later triadyn. Upgrade to open it.")
+        raise InputError(
+            f"This file has format version {attrs['format_version']}, from a later triadyn. Upgrade to open it."
+        )
 
 
 def _as_text(field: xr.DataArray, result: xr.Dataset) -> xr.DataArray:
@@ -80,10 +85,11 @@ def _from_text(word: str, digits: int) -> mpmath.mpf:
 def _write_csv(result: xr.Dataset, path: Path) -> None:
     """One row for each cell or step. A field with a further dimension has a column `name[i]` for each entry."""
     main = result["margin" if result.attrs["kind"] == "map" else "distance"]
-    sizes, columns = dict(main.sizes), {}
+    sizes, columns = dict(main.sizes), dict[Any, Any]()
     along = [name for name, coordinate in result.coords.items() if set(coordinate.dims) <= set(sizes)]
     for name in [*sorted(along, key=lambda name: [*sizes, name].index(name)), *result]:
-        values = result.variables[name].set_dims(sizes | dict(result[name].sizes)).values
+        variable: Any = result.variables[name]
+        values = variable.set_dims(sizes | dict(variable.sizes)).values
         is_wide = values.ndim > main.ndim
         columns |= {f"{name}[{i}]": values[..., i] for i in range(values.shape[-1])} if is_wide else {name: values}
     about = {
@@ -109,7 +115,9 @@ def _read_csv(path: Path) -> xr.Dataset:
     _check_version(about["attrs"])
     sizes = about["sizes"]
     if len(frame) != prod(sizes.values()):
-        raise InputError(f"'{path}' has {len(frame):,} rows, but was saved with {prod(sizes.values()):,}. Make it again.")
+        raise InputError(
+            f"'{path}' has {len(frame):,} rows, but was saved with {prod(sizes.values()):,}. Make it again."
+        )
     is_precise = json.loads(about["attrs"]["settings"]).get("digits")
 
     def field(name: str, dimensions: list[str]) -> tuple[list[str], Any]:
@@ -128,4 +136,6 @@ def _read_csv(path: Path) -> xr.Dataset:
         return dimensions, kept.reshape([sizes[dimension] for dimension in dimensions])
 
     coordinates = {name: coordinate(name, dimensions) for name, dimensions in about["coords"].items()} | about["others"]
-    return xr.Dataset({name: field(name, dimensions) for name, dimensions in about["fields"].items()}, coordinates, about["attrs"])
+    return xr.Dataset(
+        {name: field(name, dimensions) for name, dimensions in about["fields"].items()}, coordinates, about["attrs"]
+    )

@@ -15,7 +15,9 @@ class Shown:
         return "\n".join("".join(p if isinstance(p, str) else text(p) for p in line) for line in self.lines())
 
     def _repr_markdown_(self) -> str:
-        lines = ("".join(markdown_text(p) if isinstance(p, str) else f"${latex(p)}$" for p in line) for line in self.lines())
+        lines = (
+            "".join(markdown_text(p) if isinstance(p, str) else f"${latex(p)}$" for p in line) for line in self.lines()
+        )
         return "  \n".join(lines)
 
 

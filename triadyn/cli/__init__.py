@@ -1,11 +1,12 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
 import sys
+from collections.abc import Callable
 
 import typer
+from triadyn_symbolic.errors import InputError
 
 from triadyn.cli import analyse, closed_form, overview, runs
-from triadyn_symbolic.errors import InputError
 
 app = typer.Typer(
     help="Training dynamics of multi-player games: derive them, decide them exactly, draw them and simulate them.",
@@ -16,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for name, command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "derive": analyse.derive,
     "stability": analyse.stability,
     "map": analyse.radius_map,
@@ -30,7 +31,8 @@ for name, command in {
     "verify": closed_form.verify,
     "paper": overview.paper,
     "list": overview.catalogue,
-}.items():
+}
+for name, command in _COMMANDS.items():
     app.command(name)(command)
 
 

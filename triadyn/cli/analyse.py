@@ -3,12 +3,12 @@
 from typing import Annotated, Any
 
 import typer
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
+from triadyn_symbolic.errors import InputError
 
 import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.options import Request
-from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
-from triadyn_symbolic.errors import InputError
 
 
 def derive(
@@ -62,7 +62,9 @@ def radius_map(
     method: options.Method = None,
     at: options.At = None,
     assume: options.Assume = None,
-    check: Annotated[bool, typer.Option("--check", help="Measure sampled cells by simulation; exit 1 if any disagrees.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Measure sampled cells by simulation; exit 1 if any disagrees.")
+    ] = False,
     engine: options.Engine = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
@@ -86,7 +88,11 @@ def radius_map(
         with output.progress("Checking") as progress:
             measured = td.check(chosen.system, result, progress=progress)
         lines.append(str(measured))
-        facts["check"] = {"cells": len(measured.cells), "max_error": measured.max_error, "disagreements": measured.disagreements}
+        facts["check"] = {
+            "cells": len(measured.cells),
+            "max_error": measured.max_error,
+            "disagreements": measured.disagreements,
+        }
         agrees = measured.holds
     output.show("\n".join(lines), facts, as_json)
     if not agrees:

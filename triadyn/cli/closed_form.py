@@ -3,18 +3,20 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from triadyn_numeric.files import FIGURE_SUFFIXES
+from triadyn_symbolic.typed.names import canonical
 
 import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.options import Request, is_range, read_assignments
-from triadyn_numeric.files import FIGURE_SUFFIXES
-from triadyn_symbolic.typed.names import canonical
 
 if TYPE_CHECKING:
     from triadyn_numeric.tuning.tune import Tuning
     from triadyn_symbolic.closed_form.conditions import Region
 
-WorstCase = Annotated[list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Take the worst radius over this range. Repeatable.")]
+WorstCase = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Take the worst radius over this range. Repeatable.")
+]
 
 
 def _region(region: "Region") -> dict[str, Any]:
@@ -23,7 +25,9 @@ def _region(region: "Region") -> dict[str, Any]:
     rows = zip(region.inequalities, region.boundaries) if region.summary == "conditional" else ()
     return {
         "summary": region.summary,
-        "inequalities": [{"text": relation, "latex": latex(relation), "boundary": boundary} for relation, boundary in rows],
+        "inequalities": [
+            {"text": relation, "latex": latex(relation), "boundary": boundary} for relation, boundary in rows
+        ],
     }
 
 
@@ -67,7 +71,12 @@ def stable_set(
     chosen = Request(study, [*(assignments or []), f"{name}={name}"], order, method, at, assume).study(ranges=False)
     found = td.stable_set(chosen.system, name, chosen.values)
     pieces = [
-        {"low": p.inf, "high": p.sup, "decimals": [float(p.inf), float(p.sup)], "closed": [not p.left_open, not p.right_open]}
+        {
+            "low": p.inf,
+            "high": p.sup,
+            "decimals": [float(p.inf), float(p.sup)],
+            "closed": [not p.left_open, not p.right_open],
+        }
         if p.is_Interval
         else {"low": p.inf, "high": p.sup, "decimals": [float(p.inf)] * 2, "closed": [True, True]}
         for p in intervals(found)
@@ -118,30 +127,45 @@ def tune(
 def compare(
     study: options.Source,
     assignments: options.Assignments = None,
-    order: Annotated[list[str] | None, typer.Option(help="An order to include. Repeatable.  [default: the named ones]")] = None,
-    method: Annotated[list[str] | None, typer.Option(help="A method to include, or `all`. Repeatable.  [default: six common ones]")] = None,
+    order: Annotated[
+        list[str] | None, typer.Option(help="An order to include. Repeatable.  [default: the named ones]")
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help="A method to include, or `all`. Repeatable.  [default: six common ones]")
+    ] = None,
     at: options.At = None,
     worst_case: WorstCase = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
     """Methods and orders for one game, each tuned. Writes a document or a figure."""
-    from triadyn.study import game_from
     from triadyn_numeric.tuning.compare import DEFAULT_METHODS
     from triadyn_symbolic.methods.catalogue import METHODS
+
+    from triadyn.study import game_from
 
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
     request = Request(study, [*(assignments or []), *(worst_case or [])], at=at)
     table = request.table()
     game, values = game_from(table, table["values"])
     # The file's step sizes and momenta belong to its own method; only the game's constants carry over.
-    values = {name: value for name, value in values.items() if name in request.given or name in map(str, game.parameters)}
+    values = {
+        name: value for name, value in values.items() if name in request.given or name in map(str, game.parameters)
+    }
     methods = list(METHODS) if method == ["all"] else [name for names in method or () for name in names.split(",")]
     with output.progress("Tuning") as progress:
         result = td.compare(
-            game, **_search(values, worst_case), methods=methods or DEFAULT_METHODS, orders=order, equilibrium=table.get("equilibrium"), progress=progress
+            game,
+            **_search(values, worst_case),
+            methods=methods or DEFAULT_METHODS,
+            orders=order,
+            equilibrium=table.get("equilibrium"),
+            progress=progress,
         )
-    rows = [{"method": e.method, "order": e.order} | (_tuning(e.best) if e.best else {"note": e.note}) for e in result.entries]
+    rows = [
+        {"method": e.method, "order": e.order} | (_tuning(e.best) if e.best else {"note": e.note})
+        for e in result.entries
+    ]
     output.show(result, {"entries": rows}, as_json)
     output.write(result, paths)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-
 from triadyn_symbolic.errors import InputError, shorten, unknown
 from triadyn_symbolic.typed.names import canonical, canonical_keys
 
@@ -19,12 +18,18 @@ Assignments = Annotated[
 ]
 Order = Annotated[str | None, typer.Option(help="simultaneous, alternating, maximizer-first, or stages: 'x > y, z'.")]
 Method = Annotated[str | None, typer.Option(help="Such as heavy-ball, or extragradient+heavy-ball.")]
-At = Annotated[str | None, typer.Option("--at", "--equilibrium", help="The equilibrium: 'x=1, y=0', or a family: 'psi=r'.")]
+At = Annotated[
+    str | None, typer.Option("--at", "--equilibrium", help="The equilibrium: 'x=1, y=0', or a family: 'psi=r'.")
+]
 Assume = Annotated[str | None, typer.Option(help="Inequalities to assume: 'eta > 0, -1 < beta < 1'.")]
-Outputs = Annotated[list[Path] | None, typer.Option("-o", "--output", help="A file to write; its suffix sets the format. Repeatable.")]
+Outputs = Annotated[
+    list[Path] | None, typer.Option("-o", "--output", help="A file to write; its suffix sets the format. Repeatable.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Engine = Annotated[str | None, typer.Option(help="numpy, or numba for compiled kernels. The default suits the size.")]
-WithValues = Annotated[bool, typer.Option("--with-values", help="Put in the study file's numbers too, not just those given here.")]
+WithValues = Annotated[
+    bool, typer.Option("--with-values", help="Put in the study file's numbers too, not just those given here.")
+]
 Kind = Annotated[str | None, typer.Option(help="Which figure to draw, where there are several.")]
 
 
@@ -43,8 +48,8 @@ class Request:
 
     def table(self) -> dict[str, Any]:
         """The study's table, with the flags and the values of the command line in place of its own."""
-        from triadyn.study import read_table
         from triadyn.games import GAMES
+        from triadyn.study import read_table
 
         if self.source.replace("_", "-") in GAMES:
             table: dict[str, Any] = {"game": self.source}
@@ -61,7 +66,9 @@ class Request:
         if self.at is not None:
             table["equilibrium"] = read_assignments(split_list(self.at))
         stored = canonical_keys(table.get("values", {}), "values")
-        return table | {"values": {name: value for name, value in stored.items() if name not in self.given} | self.given}
+        return table | {
+            "values": {name: value for name, value in stored.items() if name not in self.given} | self.given
+        }
 
     def study(self, stored: bool = True, ranges: bool = True) -> "Study":
         """`stored` keeps the file's values, and `ranges` keeps those of them that are ranges."""

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import typer
-
 from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES, check_output
 
 DOCUMENT_SUFFIXES = (".txt", ".md", ".tex", ".html")
@@ -55,7 +54,9 @@ def tally(codes: Any, names: Any) -> dict[str, int]:
 
 
 def tally_text(counts: dict[str, int], unit: str) -> str:
-    return f"{sum(counts.values()):,} {unit}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    return f"{sum(counts.values()):,} {unit}: " + ", ".join(
+        f"{count:,} {name}" for name, count in counts.items() if count
+    )
 
 
 @contextmanager
@@ -79,7 +80,9 @@ def progress(task: str) -> Iterator[Callable[[int, int], None]]:
             bar.update(bar.task_ids[0], completed=done, total=total)
         elif done < total and (not logged or elapsed - logged > _LOG_SECONDS):
             logged = elapsed
-            typer.echo(f"{task}: {done / total:.0%}, about {elapsed * (total - done) / max(done, 1):.0f} s left", err=True)
+            typer.echo(
+                f"{task}: {done / total:.0%}, about {elapsed * (total - done) / max(done, 1):.0f} s left", err=True
+            )
 
     try:
         yield update

@@ -20,6 +20,7 @@ def catalogue(as_json: options.Json = False) -> None:
 
     from triadyn_symbolic.methods.base import PerPlayer
     from triadyn_symbolic.methods.catalogue import METHODS
+
     from triadyn.games import GAMES
 
     def default(value: object) -> str:
@@ -40,11 +41,15 @@ def catalogue(as_json: options.Json = False) -> None:
             settings = " ".join(key if key == value else f"{key}={value}" for key, value in parameters.items())
             lines += [f"  {name:<28}{settings}".rstrip(), f"      {_summary(sources[name])}"]
         lines.append("")
-    lines.append("A correction wraps any method: --method extragradient+heavy-ball. Where a default is a name, set that name.")
+    lines.append(
+        "A correction wraps any method: --method extragradient+heavy-ball. Where a default is a name, set that name."
+    )
     output.show("\n".join(lines), {"games": games, "methods": methods}, as_json)
 
 
-def paper(folder: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")] = Path("paper")) -> None:
+def paper(
+    folder: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")] = Path("paper"),
+) -> None:
     """Reproduce and check the three-player paper. Writes README.md, index.html and the figures."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = output.checked([folder / "README.md", folder / "index.html"], output.DOCUMENT_SUFFIXES)

@@ -3,17 +3,19 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
+from triadyn_symbolic.errors import InputError, shorten
 
 import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.options import Request, read_assignments, split_list
-from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
-from triadyn_symbolic.errors import InputError, shorten
 
 if TYPE_CHECKING:
     from triadyn.study import Study
 
-Start = Annotated[str | None, typer.Option(help="The starting point: '1, 0.8, 0.6' or 'x=1, y=-2:2:101'. VARIABLE=VALUE works too.")]
+Start = Annotated[
+    str | None, typer.Option(help="The starting point: '1, 0.8, 0.6' or 'x=1, y=-2:2:101'. VARIABLE=VALUE works too.")
+]
 Steps = Annotated[float | None, typer.Option(metavar="COUNT", help="How many rounds; 1e5 is fine.  [default: 10000]")]
 Target = Annotated[str | None, typer.Option(help="The point that distances are measured from.  [default: the origin]")]
 _STEPS = 10_000
@@ -70,9 +72,12 @@ def simulate(
 
         check_kind("path", kind)
     with output.progress("Simulating") as progress:
-        path = td.simulate(chosen.system, **_run(chosen, start, steps, target), every=every, digits=digits, progress=progress)
+        path = td.simulate(
+            chosen.system, **_run(chosen, start, steps, target), every=every, digits=digits, progress=progress
+        )
     end, step, distance = end_point(path), int(path["step"][-1]), float(path["distance"][-1])
-    summary = f"{path.attrs['outcome']} at step {step:,}: {', '.join(f'{n}={shorten(v, 80) if isinstance(v, list) else v}' for n, v in end.items())}; distance {distance:.6g}"
+    place = ", ".join(f"{name}={shorten(v, 80) if isinstance(v, list) else v}" for name, v in end.items())
+    summary = f"{path.attrs['outcome']} at step {step:,}: {place}; distance {distance:.6g}"
     output.show(summary, {"outcome": path.attrs["outcome"], "steps": step, "distance": distance, "end": end}, as_json)
     output.write(path, paths, kind)
 
@@ -86,13 +91,18 @@ def sweep(
     steps: Steps = None,
     target: Target = None,
     lyapunov: Annotated[bool, typer.Option("--lyapunov", help="Add the largest Lyapunov exponent.")] = False,
-    tail: Annotated[int | None, typer.Option(help=f"Last points to keep.  [default: {_TAIL} if only drawing one axis]")] = None,
+    tail: Annotated[
+        int | None, typer.Option(help=f"Last points to keep.  [default: {_TAIL} if only drawing one axis]")
+    ] = None,
     engine: options.Engine = None,
     kind: options.Kind = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
-    """Many runs over parameters and starts. Writes .csv, .nc or a figure (kinds: bifurcation, slices, basins, cube, lyapunov)."""
+    """Many runs over parameters and starts.
+
+    Writes .csv, .nc or a figure (kinds: bifurcation, slices, basins, cube, lyapunov).
+    """
     from triadyn_numeric.runs.setup import Runs
 
     paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES)

@@ -6,7 +6,6 @@ from typing import Any, Protocol
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
-
 from triadyn_symbolic.algebra.constants import approximate
 
 Floats = NDArray[np.float64]

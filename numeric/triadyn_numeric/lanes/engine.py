@@ -10,10 +10,10 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
+from triadyn_symbolic.errors import InputError, unknown
 
 from triadyn_numeric.lanes.arrays import ArrayLanes
 from triadyn_numeric.lanes.base import Floats, Kernel
-from triadyn_symbolic.errors import InputError, unknown
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]

@@ -99,7 +99,9 @@ class VectorLanes(ElementaryLanes):
 
     def power_of_two(self, exponent: Value, offset: int = 0) -> Value:
         biased = self.emit(f"bitcast {self._typed(exponent + (2.0**52 + 1023 + offset))} to {self.whole}")
-        return self.value(f"bitcast {self.whole} {self.emit(f'shl {self.whole} {biased}, splat (i64 52)')} to {self.real}")
+        return self.value(
+            f"bitcast {self.whole} {self.emit(f'shl {self.whole} {biased}, splat (i64 52)')} to {self.real}"
+        )
 
     def exponent_of(self, value: Value) -> Value:
         bits = self.emit(f"bitcast {self._typed(value)} to {self.whole}")
@@ -121,7 +123,9 @@ class VectorLanes(ElementaryLanes):
     def uniform(self, memory: Memory, index: int) -> Value:
         number = self.emit(f"load double, ptr {self._address(memory, index)}", pure=False)
         first = self.emit(f"insertelement {self.real} poison, double {number}, i64 0")
-        return self.value(f"shufflevector {self.real} {first}, {self.real} poison, <{self.width} x i32> zeroinitializer")
+        return self.value(
+            f"shufflevector {self.real} {first}, {self.real} poison, <{self.width} x i32> zeroinitializer"
+        )
 
     def gather(self, memory: Memory, indices: Value) -> Value:
         result = "poison"
@@ -146,7 +150,8 @@ class VectorLanes(ElementaryLanes):
         self.block = label
 
     def _open_loop(self, carry: Carry, spare: int) -> tuple[str, int, Carry, Callable[[Carry], None]]:
-        """Start a block whose inputs come from `carry` first, and later from what is passed to the returned function."""
+        """Start a block whose inputs come from `carry` first, and later from what is passed to the returned
+        function."""
         before, head = self.block, f"loop{len(self.lines)}"
         self._begin(head, f"br label %{head}")
         first = len(self.lines)
@@ -154,7 +159,9 @@ class VectorLanes(ElementaryLanes):
 
         def close(again: Carry) -> None:
             for line, (old, new) in enumerate(zip(carry, again), first):
-                self.lines[line] = f"%v{line} = phi {self.real} [{self.name(old)}, %{before}], [{self.name(new)}, %{self.block}]"
+                self.lines[line] = (
+                    f"%v{line} = phi {self.real} [{self.name(old)}, %{before}], [{self.name(new)}, %{self.block}]"
+                )
 
         return head, first + len(carry), [Register(self, f"%v{first + i}") for i in range(len(carry))], close
 

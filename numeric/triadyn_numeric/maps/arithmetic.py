@@ -35,7 +35,10 @@ class Single:
 
 
 class Double(Single):
-    """The unevaluated sum of two floats. A sum errs by `rounding` times its operands, a product by that times itself."""
+    """The unevaluated sum of two floats.
+
+    A sum errs by `rounding` times its operands, a product by that times itself.
+    """
 
     parts = 2
     rounding = 2.0**-102

@@ -99,15 +99,23 @@ class RootFinder:
                 turn = rect(1, 2 * pi * index / factor.degree + 0.7)
                 nudge, cold = 1 + _NUDGE * turn, turn * (1 + 0.1 * index / factor.degree)
                 x, y = lead(real), lead(imaginary)
-                warm_x, warm_y = lanes.muladd(x, nudge.real, y * -nudge.imag), lanes.muladd(y, nudge.real, x * nudge.imag)
+                warm_x, warm_y = (
+                    lanes.muladd(x, nudge.real, y * -nudge.imag),
+                    lanes.muladd(y, nudge.real, x * nudge.imag),
+                )
                 guesses.append(
-                    (lift(lanes.where(is_warm, warm_x, scale * cold.real)), lift(lanes.where(is_warm, warm_y, scale * cold.imag)))
+                    (
+                        lift(lanes.where(is_warm, warm_x, scale * cold.real)),
+                        lift(lanes.where(is_warm, warm_y, scale * cold.imag)),
+                    )
                 )
         return self._flat(guesses)
 
     def _excess(self, root: Root) -> Value:
         real, imaginary = root
-        return self.numbers.lead(self.numbers.muladd(real, real + self.numbers.lift(self.lanes.full(2)), imaginary * imaginary))
+        return self.numbers.lead(
+            self.numbers.muladd(real, real + self.numbers.lift(self.lanes.full(2)), imaginary * imaginary)
+        )
 
     def _sweep(self, factor: Factor, roots: list[Root]) -> tuple[Value, Value, Value, list[Root]]:
         """Bounds on the largest excess, whether any root can still improve, and the improved roots."""
@@ -163,9 +171,14 @@ class RootFinder:
         noise = lanes.muladd(noise, factor.error + 4 * factor.degree * numbers.rounding, 1e-280)
 
         gaps = [(lead(real - other_x), lead(imaginary - other_y)) for other_x, other_y in others]
-        below_x, below_y = (gaps[0][0] * lead(highest), gaps[0][1] * lead(highest)) if gaps else (lead(highest), lanes.full(0))
+        below_x, below_y = (
+            (gaps[0][0] * lead(highest), gaps[0][1] * lead(highest)) if gaps else (lead(highest), lanes.full(0))
+        )
         for gap_x, gap_y in gaps[1:]:
-            below_x, below_y = lanes.muladd(below_x, gap_x, -(below_y * gap_y)), lanes.muladd(below_x, gap_y, below_y * gap_x)
+            below_x, below_y = (
+                lanes.muladd(below_x, gap_x, -(below_y * gap_y)),
+                lanes.muladd(below_x, gap_y, below_y * gap_x),
+            )
         norm = lanes.muladd(below_x, below_x, below_y * below_y)
         inverse = lanes.where((norm > 1e-280) & (norm < 1e280), 1 / norm, inf)
         inverse_x, inverse_y = below_x * inverse, below_y * inverse
@@ -175,7 +188,11 @@ class RootFinder:
         residual = size(value_x) + size(value_y)
         radius = (residual + noise) * (size(inverse_x) + size(inverse_y)) * (1.01 * factor.degree)
         excess = self._excess(roots[0])
-        slack = lanes.muladd(radius, lanes.muladd(size(x + 1) + size(y), 2.01, radius), lanes.muladd(size(x), 2, square) * (4 * numbers.rounding))
+        slack = lanes.muladd(
+            radius,
+            lanes.muladd(size(x + 1) + size(y), 2.01, radius),
+            lanes.muladd(size(x), 2, square) * (4 * numbers.rounding),
+        )
         if numbers.parts > 1:
             slack = lanes.muladd(size(excess), 4 * ROUNDING, slack)
         improved = (real - numbers.lift(step_x), imaginary - numbers.lift(step_y))
@@ -190,7 +207,10 @@ class RootFinder:
     def _lower_bound(self, roots: list[Root], radii: Carry, excesses: Carry, slacks: Carry) -> Value:
         """A circle about the outermost guess that holds its disc and cuts no other disc must hold a root."""
         lanes = self.lanes
-        rows = [[excess, slack, radius, *self._flat([root])] for excess, slack, radius, root in zip(excesses, slacks, radii, roots)]
+        rows = [
+            [excess, slack, radius, *self._flat([root])]
+            for excess, slack, radius, root in zip(excesses, slacks, radii, roots)
+        ]
         excess, slack, radius, *parts = reduce(
             lambda best, row: [lanes.where(row[0] > best[0], new, old) for new, old in zip(row, best)], rows
         )

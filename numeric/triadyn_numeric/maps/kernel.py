@@ -6,10 +6,11 @@ from itertools import count, groupby
 from math import inf, nan
 from typing import Any
 
+from triadyn_symbolic.algebra.tape import Tape
+
 from triadyn_numeric.lanes.base import Carry, Lanes, Memory, Value
 from triadyn_numeric.maps.arithmetic import BoundedArithmetic, Double, Single
 from triadyn_numeric.maps.enclosure import Factor, RootFinder
-from triadyn_symbolic.algebra.tape import Tape
 
 UNDEFINED_MARGIN = inf
 Monomials = tuple[tuple[int, ...], ...]
@@ -90,7 +91,9 @@ class RadiusKernel:
             degree = max(sum(monomial) for monomials in factor for monomial in monomials)
             # Each power costs the rounding of its variable, of a product and of a sum.
             error = 1.01 * ((3 * degree + len(variables) + 2) * numbers.rounding + degree * inherited)
-            coefficients = [_horner(row, variables, numbers.muladd) if row else numbers.lift(lanes.full(0)) for row in terms]
+            coefficients = [
+                _horner(row, variables, numbers.muladd) if row else numbers.lift(lanes.full(0)) for row in terms
+            ]
             bounds = [_horner(row, sizes, lanes.muladd) if row else lanes.full(0) for row in positive]
             factors.append(Factor(coefficients, bounds, error, is_mirrored))
         return factors, is_defined, is_undefined

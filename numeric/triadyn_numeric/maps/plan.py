@@ -7,10 +7,6 @@ from functools import cached_property
 import flint
 import numpy as np
 import sympy as sp
-
-from triadyn_numeric.grid import Axis, Grid, Indices
-from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
 from triadyn_symbolic.algebra.constants import accurate, approximate, as_float, from_rational, precision, rational
 from triadyn_symbolic.algebra.ring import Polynomial
 from triadyn_symbolic.algebra.roots import Spectrum
@@ -20,6 +16,10 @@ from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import spectrum_of
 from triadyn_symbolic.errors import UndefinedError
 from triadyn_symbolic.model.system import Binding, System
+
+from triadyn_numeric.grid import Axis, Grid, Indices
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
 
 _SAFE_EXPONENT = 130
 """Constants, and monomials without them, each stay within ten to plus or minus this."""
@@ -73,7 +73,9 @@ class Plan:
             mirrored.append(plain[::-1] == plain or plain[::-1] == [-c for c in plain])
             scale, form = plain[-1].leading_coefficient(), []
             for coefficient in ring.coefficients(factor.compose(*shift) / scale, ROOT):
-                terms = {tuple(0 if p is None else int(powers[p]) for p in places): c for powers, c in coefficient.terms()}
+                terms = {
+                    tuple(0 if p is None else int(powers[p]) for p in places): c for powers, c in coefficient.terms()
+                }
                 form.append(tuple(sorted(terms, reverse=True)))
                 constants += [from_rational(terms[monomial]) for monomial in form[-1]]
             forms.append(tuple(form))

@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from triadyn_symbolic.algebra.roots import Reach
+from triadyn_symbolic.analysis.stability import Verdict
+from triadyn_symbolic.errors import UndefinedError
+from triadyn_symbolic.model.system import System, Values
 
 from triadyn_numeric.datasets import attributes, on_grid
 from triadyn_numeric.grid import Grid, Indices
@@ -17,10 +21,6 @@ from triadyn_numeric.lanes.engine import Engine, Progress, results
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN
 from triadyn_numeric.maps.plan import Job, Plan
 from triadyn_numeric.maps.planes import fullest_plane
-from triadyn_symbolic.algebra.roots import Reach
-from triadyn_symbolic.analysis.stability import Verdict
-from triadyn_symbolic.errors import UndefinedError
-from triadyn_symbolic.model.system import System, Values
 
 _COMPILE_FROM = 2_000
 _CHUNK = {Engine.NUMBA: 1 << 15, Engine.NUMPY: 1 << 12}
@@ -50,13 +50,15 @@ def radius_map(
 
 @singledispatch
 def judge(
-    system: System, grid: Grid, engine: Engine, executor: Executor | None = None, progress: Progress | None = None
+    system: Any, grid: Grid, engine: Engine, executor: Executor | None = None, progress: Progress | None = None
 ) -> dict[str, NDArray[Any]]:
     """The fields of a map, as flat arrays."""
     return judge_plan(system, Plan.of(system, grid), engine, executor, progress)
 
 
-def judge_plan(system: System, plan: Plan, engine: Engine, executor: Executor | None, progress: Progress | None) -> dict[str, NDArray[Any]]:
+def judge_plan(
+    system: System, plan: Plan, engine: Engine, executor: Executor | None, progress: Progress | None
+) -> dict[str, NDArray[Any]]:
     grid = plan.grid
     cells = _Cells(engine, executor, grid.size, Verdict.of(Reach.ON_CIRCLE, system.step_map.is_linear))
     cells.fill(plan, progress or (lambda done, total: None))

@@ -8,6 +8,10 @@ import numpy as np
 import sympy as sp
 import xarray as xr
 from numpy.typing import NDArray
+from triadyn_symbolic.analysis.polynomial import update_matrix
+from triadyn_symbolic.analysis.stability import Nash, Stability, Verdict, stability
+from triadyn_symbolic.errors import InputError, UndefinedError
+from triadyn_symbolic.model.system import Values
 
 from triadyn_numeric.datasets import attributes
 from triadyn_numeric.functions import matrix_function
@@ -26,10 +30,6 @@ from triadyn_numeric.runs.setup import distances, whole
 from triadyn_numeric.runs.simulate import check_length, simulate
 from triadyn_numeric.tuning.search import Excess
 from triadyn_numeric.tuning.tune import FULL_EFFORT, HOPELESS, excess_by, excess_of, open_grid
-from triadyn_symbolic.analysis.polynomial import update_matrix
-from triadyn_symbolic.analysis.stability import Nash, Stability, Verdict, stability
-from triadyn_symbolic.errors import InputError, UndefinedError
-from triadyn_symbolic.model.system import Values
 
 __all__ = ["MatrixDynamics"]
 _SEARCHED_MODES = 128
@@ -46,7 +46,11 @@ def _update_matrix(system: MatrixDynamics, values: Values | None = None) -> Floa
 
 @judge.register
 def _judge(
-    system: MatrixDynamics, grid: Grid, engine: Engine, executor: Executor | None = None, progress: Progress | None = None
+    system: MatrixDynamics,
+    grid: Grid,
+    engine: Engine,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, NDArray[Any]]:
     binding = system.bind(grid.fixed, free=grid.axes, needed=system.scalar.step_map.parameters)
     if modes := modes_of(system, binding):
@@ -56,7 +60,9 @@ def _judge(
     margins, is_unsure = np.full(grid.size, np.nan), np.zeros(grid.size, bool)
     for cell, place in enumerate(np.ndindex(grid.shape)):
         try:
-            rules = system.numeric_rules(grid.fixed | {name: axis[i] for (name, axis), i in zip(grid.axes.items(), place)})
+            rules = system.numeric_rules(
+                grid.fixed | {name: axis[i] for (name, axis), i in zip(grid.axes.items(), place)}
+            )
             found = full_spectrum(system, rules, system.rest(rules))
             margins[cell], is_unsure[cell] = found.margin, found.is_unsure
         except UndefinedError:
@@ -75,7 +81,7 @@ def _stability(system: MatrixDynamics, values: Values | None = None, *, digits: 
     rest = system.rest(rules)
     if modes := modes_of(system, binding):
         fields = judge_modes(modes, Grid({}, {}), Engine.NUMPY, None, None)
-        roots = list(np.linalg.eigvals(matrix_function(modes.coupled)({modes.name: modes.values})).ravel())
+        roots: list[Any] = list(np.linalg.eigvals(matrix_function(modes.coupled)({modes.name: modes.values})).ravel())
         roots += [root for idle in modes.idle for root in stability(idle).roots]
     else:
         check_affordable(system, 1)
@@ -121,7 +127,11 @@ def _sample_size(system: MatrixDynamics, samples: int, values: dict[str, Any]) -
 def _excess_of(system: MatrixDynamics, fixed: Values, names: list[str]) -> tuple[Excess, int]:
     if modes := modes_of(system, system.bind(fixed, free=names, needed=system.scalar.step_map.parameters)):
         # The search sees a spread of the singular values; the result is then judged on all of them.
-        values = modes.values[np.unique(np.linspace(0, len(modes.values) - 1, _SEARCHED_MODES).astype(int))] if len(modes.values) else np.empty(0)
+        values = (
+            modes.values[np.unique(np.linspace(0, len(modes.values) - 1, _SEARCHED_MODES).astype(int))]
+            if len(modes.values)
+            else np.empty(0)
+        )
         coupled = excess_by(plan_of(modes.coupled, open_grid([*names, modes.name], {})))
         idle = [excess_by(plan_of(one, open_grid(names, {}))) for one in modes.idle]
 
@@ -162,7 +172,13 @@ def _simulate(
     steps, every = whole(steps, "steps"), whole(every, "every", least=1)
     check_length(steps // every, game.size)
     kept, points, move = runs.path(system, rules, first, steps, every, progress)
-    settings = {"start": first[:, 0].tolist(), "target": centre[:, 0].tolist(), "steps": steps, "every": every, "digits": None}
+    settings = {
+        "start": first[:, 0].tolist(),
+        "target": centre[:, 0].tolist(),
+        "steps": steps,
+        "every": every,
+        "digits": None,
+    }
     attrs = attributes("path", system, Grid.of(values or {}).description(), **settings, variables=game.players)
     attrs["outcome"] = str(_outcome(system, values, first, points[-1:].T, move))
     fields: dict[str, Any] = {p: (("step", f"{p}_entry"), rows.T) for p, rows in game.split(points.T).items()}

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 from triadyn_numeric.lanes.base import Floats
-from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 MOST_ROWS = 10_000
 
@@ -19,18 +19,25 @@ def read_array(given: Any, name: str, dimensions: int) -> Floats:
         if np.iscomplexobj(array):
             raise ValueError("it is complex")
         if max(array.shape, default=0) > MOST_ROWS:
-            raise LimitError(f"{name} has shape {array.shape}; the limit is {MOST_ROWS:,} each way. Use a smaller game.")
+            raise LimitError(
+                f"{name} has shape {array.shape}; the limit is {MOST_ROWS:,} each way. Use a smaller game."
+            )
         array = np.array(array, dtype=float)
     except InputError:
         raise
     except (ValueError, TypeError, EOFError, csv.Error) as error:
-        raise InputError(f"Cannot read {name} as real numbers ({shorten(error)}). Give an array, a .npy or a UTF-8 .csv file.") from None
+        raise InputError(
+            f"Cannot read {name} as real numbers ({shorten(error)}). Give an array, a .npy or a UTF-8 .csv file."
+        ) from None
     if dimensions == 1 and array.size == max(array.shape, default=1):
         array = array.reshape(-1)
     if array.ndim != dimensions or not array.size:
         raise InputError(f"{name} must be a {'vector' if dimensions == 1 else 'matrix'}, but has shape {array.shape}.")
     if len(bad := np.argwhere(~np.isfinite(array))):
-        raise InputError(f"{name} is not finite at {', '.join(f'{w} {i + 1}' for w, i in zip(('row', 'column'), bad[0]))}. Correct it.")
+        raise InputError(
+            f"{name} is not finite at {', '.join(f'{w} {i + 1}' for w, i in zip(('row', 'column'), bad[0]))}. Correct "
+            "it."
+        )
     return array
 
 
@@ -43,7 +50,9 @@ def _from_file(path: Path) -> Any:
     last = next((line for line in reversed(lines) if line.strip(' \t;,"')), "")
     delimiter = next((mark for mark in ";\t," if mark in last.strip()), " ")
     rows: list[list[float]] = []
-    for line, cells in enumerate(csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True), 1):
+    for line, cells in enumerate(
+        csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True), 1
+    ):
         while cells and not cells[-1].strip():
             cells.pop()
         numbers = [_number(cell) for cell in cells]
@@ -51,11 +60,19 @@ def _from_file(path: Path) -> Any:
             continue  # A blank row, a title or column names.
         if None in numbers:
             column = numbers.index(None)
-            raise InputError(f"'{path}', row {line}, column {column + 1}: '{shorten(cells[column], 30)}' is not a number. Leave only the matrix in the file.")
+            raise InputError(
+                f"'{path}', row {line}, column {column + 1}: '{shorten(cells[column], 30)}' is not a number. Leave "
+                "only the matrix in the file."
+            )
         if rows and len(cells) != len(rows[0]):
-            raise InputError(f"'{path}', row {line} has {len(cells)} numbers, and the rows above have {len(rows[0])}. Make them equal.")
+            raise InputError(
+                f"'{path}', row {line} has {len(cells)} numbers, and the rows above have {len(rows[0])}. Make them "
+                "equal."
+            )
         if not rows and len(cells) > 2 and cells == list(map(str, range(len(cells)))):
-            raise InputError(f"'{path}', row {line} could be column numbers or data. Delete it, or write its first entry as 0.0.")
+            raise InputError(
+                f"'{path}', row {line} could be column numbers or data. Delete it, or write its first entry as 0.0."
+            )
         rows.append([number for number in numbers if number is not None])
     if not rows:
         raise InputError(f"'{path}' holds no numbers. Check the file.")

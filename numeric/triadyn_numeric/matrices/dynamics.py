@@ -8,10 +8,6 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import sympy as sp
-
-from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.matrices.arrays import read_array
-from triadyn_numeric.matrices.games import MatrixGame, QuadraticGame
 from triadyn_symbolic.algebra.constants import approximate
 from triadyn_symbolic.errors import EquilibriumError, InputError, UndefinedError, unknown
 from triadyn_symbolic.methods.base import Method
@@ -24,6 +20,10 @@ from triadyn_symbolic.model.system import Values
 from triadyn_symbolic.typed.building import checked, substitute
 from triadyn_symbolic.typed.names import canonical_keys
 from triadyn_symbolic.typed.reader import read_number
+
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.matrices.arrays import read_array
+from triadyn_numeric.matrices.games import MatrixGame, QuadraticGame
 
 EPSILON = float(np.finfo(float).eps)
 _RESIDUAL = 1e-9
@@ -63,10 +63,18 @@ class Rest:
 
 
 class MatrixDynamics:
-    """What `Dynamics` returns for a matrix game. `equilibrium` gives each player a vector, or one number for all its entries."""
+    """What `Dynamics` returns for a matrix game.
+
+    `equilibrium` gives each player a vector, or one number for all its entries.
+    """
 
     def __init__(
-        self, game: MatrixGame, method: Methods = "heavy-ball", order: Order = "alternating", equilibrium: Values | None = None, assume: object = None
+        self,
+        game: MatrixGame,
+        method: Methods = "heavy-ball",
+        order: Order = "alternating",
+        equilibrium: Values | None = None,
+        assume: object = None,
     ) -> None:
         self.game = game
         # The same players and rules in a scalar game give the names, the checks and the description.
@@ -94,7 +102,11 @@ class MatrixDynamics:
             if (value := given.get(name, default)) is None:
                 raise InputError(f"The {what} has no value for {name}. Give each player a vector or a number.")
             is_number = not np.ndim(value) and not str(value).lower().endswith((".npy", ".csv"))
-            part = np.full(size, approximate(read_number(value, f"The {what}"))) if is_number else read_array(value, f"the {what} of {name}", 1)
+            part = (
+                np.full(size, approximate(read_number(value, f"The {what}")))
+                if is_number
+                else read_array(value, f"the {what} of {name}", 1)
+            )
             if len(part) != size:
                 raise InputError(f"The {what} of {name} has {len(part)} entries, but needs {size}.")
             parts.append(part)
@@ -129,7 +141,9 @@ class MatrixDynamics:
 
     @cached_property
     def keeps_equilibria(self) -> bool:
-        return self.scalar.rest_equations == tuple(entry for own in self.scalar.game.gradients.values() for entry in own)
+        return self.scalar.rest_equations == tuple(
+            entry for own in self.scalar.game.gradients.values() for entry in own
+        )
 
     def rest(self, rules: dict[str, Method] | None) -> Rest:
         """`rules` matter only to a method such as LOLA, whose equilibria are its own."""
@@ -163,7 +177,9 @@ class MatrixDynamics:
         found, rows = self.coupling, game.sizes["theta"]
         rank, offset = len(found.values), game.gradients(origin)
         point = np.concatenate([origin[:rows], found.solve(offset[:rows])])
-        return self._confirmed(game.jacobian, offset, point, scipy.linalg.block_diag(found.left[:, rank:], found.right[:, rank:]))
+        return self._confirmed(
+            game.jacobian, offset, point, scipy.linalg.block_diag(found.left[:, rank:], found.right[:, rank:])
+        )
 
     def _solved(self, jacobian: Floats, offset: Floats) -> Rest:
         found = Decomposition.of(jacobian)
@@ -194,7 +210,11 @@ class MatrixDynamics:
 
     def description(self) -> dict[str, Any]:
         players = {player: {"method": own["method"]} for player, own in self.scalar.description()["players"].items()}
-        given = {} if self.given is None else {"equilibrium": {p: v[:, 0].tolist() for p, v in self.game.split(self.given).items()}}
+        given = (
+            {}
+            if self.given is None
+            else {"equilibrium": {p: v[:, 0].tolist() for p, v in self.game.split(self.given).items()}}
+        )
         return {"game": self.game.description, "order": self.order, "players": players, **given}
 
     def __repr__(self) -> str:

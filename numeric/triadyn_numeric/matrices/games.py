@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-
-from triadyn_numeric.lanes.base import Floats
 from triadyn_symbolic.errors import InputError, UndefinedError
 from triadyn_symbolic.methods.base import Array, Point
+
+from triadyn_numeric.lanes.base import Floats
 
 Blocks = dict[tuple[str, str], Any]
 
@@ -67,7 +67,10 @@ class MatrixGame(ABC):
         if (factors := self._factorised.get(key)) is None:
             matrix = applied(np.eye(ends[-1]))
             if positive and np.linalg.eigvalsh(matrix)[0] <= len(matrix) * 1e-16 * np.abs(matrix).max():
-                raise UndefinedError(f"The loss of {', '.join(right)} has no single minimum, so it has no best response. Choose another method.")
+                raise UndefinedError(
+                    f"The loss of {', '.join(right)} has no single minimum, so it has no best response. Choose "
+                    "another method."
+                )
             factors, pivots, failed = scipy.linalg.lapack.dgetrf(matrix)
             if failed:
                 raise UndefinedError("The method's equations are singular at these values. Choose other values.")
@@ -148,7 +151,9 @@ class TrilinearGame(MatrixGame):
     def near(self, point: Floats) -> QuadraticGame:
         pairs = ((i, j) for i in self.players for j in self.players if i != j)
         blocks = {(i, j): self.curvature(i, i, j, np.eye(self.sizes[j]), self.split(point)) for i, j in pairs}
-        return QuadraticGame(self.sizes, {pair: block for pair, block in blocks.items() if block.any()}, {}, self.description)
+        return QuadraticGame(
+            self.sizes, {pair: block for pair, block in blocks.items() if block.any()}, {}, self.description
+        )
 
 
 def against_theta(couplings: Mapping[str, Any], c: Any) -> tuple[Blocks, dict[str, Any]]:
@@ -161,7 +166,9 @@ def against_theta(couplings: Mapping[str, Any], c: Any) -> tuple[Blocks, dict[st
 def bilinear_game(couplings: Mapping[str, Floats], c: Floats | None, description: dict[str, Any]) -> QuadraticGame:
     rows = {len(matrix) for matrix in (*couplings.values(), *([] if c is None else [c]))}
     if len(rows) > 1:
-        raise InputError(f"A, B and c need one row for each entry of theta, but have {' and '.join(map(str, rows))} rows.")
+        raise InputError(
+            f"A, B and c need one row for each entry of theta, but have {' and '.join(map(str, rows))} rows."
+        )
     sizes = {"theta": rows.pop()} | {player: matrix.shape[1] for player, matrix in couplings.items()}
     blocks, constants = against_theta(couplings, None if c is None else c[:, None])
     return QuadraticGame(sizes, blocks, constants, description, np.hstack(list(couplings.values())))
@@ -170,10 +177,16 @@ def bilinear_game(couplings: Mapping[str, Floats], c: Floats | None, description
 def quadratic_game(H: Floats, b: Floats | None, sizes: Mapping[str, int], description: dict[str, Any]) -> QuadraticGame:
     game = QuadraticGame(sizes, {}, {}, description)
     if H.shape != (game.size, game.size) or (b is not None and len(b) != game.size):
-        raise InputError(f"The sizes add up to {game.size}, so H must be {game.size}×{game.size} and b as long. H is {H.shape}.")
+        raise InputError(
+            f"The sizes add up to {game.size}, so H must be {game.size}×{game.size} and b as long. H is {H.shape}."
+        )
     for row, rows in game.slices.items():
         if np.abs(H[rows, rows] - H[rows, rows].T).max() > 1e-12 * np.abs(H[rows, rows]).max():
-            raise InputError(f"The diagonal block of {row} is not symmetric, so it is no loss's Hessian. Symmetrise it.")
-        game.blocks |= {(row, column): H[rows, columns].copy() for column, columns in game.slices.items() if H[rows, columns].any()}
+            raise InputError(
+                f"The diagonal block of {row} is not symmetric, so it is no loss's Hessian. Symmetrise it."
+            )
+        game.blocks |= {
+            (row, column): H[rows, columns].copy() for column, columns in game.slices.items() if H[rows, columns].any()
+        }
     game.constants = {} if b is None else game.split(b[:, None])
     return game

@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
-
-from triadyn_numeric.grid import Axis, Grid, Listed, Picked, Points
-from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine, Progress
-from triadyn_numeric.maps.radius_map import judge_plan
-from triadyn_numeric.maps.plan import Plan
 from triadyn_symbolic.analysis.linearisation import linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
-from triadyn_numeric.matrices.dynamics import MatrixDynamics
-from triadyn_numeric.matrices.games import QuadraticGame
 from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.methods import corrections, implicit
 from triadyn_symbolic.methods.base import Method, hyperparameter
@@ -28,8 +20,23 @@ from triadyn_symbolic.model.system import Binding
 from triadyn_symbolic.typed.building import substitute
 from triadyn_symbolic.typed.names import fresh
 
+from triadyn_numeric.grid import Axis, Grid, Listed, Picked, Points
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.lanes.engine import Engine, Progress
+from triadyn_numeric.maps.plan import Plan
+from triadyn_numeric.maps.radius_map import judge_plan
+from triadyn_numeric.matrices.dynamics import MatrixDynamics
+from triadyn_numeric.matrices.games import QuadraticGame
+
 _CELLS_AT_ONCE = 1 << 22
-_FIELD_ONLY = (corrections.Extragradient, corrections.SGA, corrections.Consensus, corrections.CGD, corrections.LookAhead, implicit.ProximalPoint)
+_FIELD_ONLY = (
+    corrections.Extragradient,
+    corrections.SGA,
+    corrections.Consensus,
+    corrections.CGD,
+    corrections.LookAhead,
+    implicit.ProximalPoint,
+)
 """These treat two minimisers that move together exactly as they would treat one."""
 
 
@@ -54,7 +61,11 @@ def modes_of(dynamics: MatrixDynamics, binding: Binding) -> Modes | None:
     if len(orders) > 1:
         steering = [layer for rule in rules.values() for layer in rule.layers() if not _follows_its_gradient(layer)]
         together = all(("phi" in stage) == ("psi" in stage) for stage in dynamics.stages)
-        if rules["phi"] != rules["psi"] or orders[0] != orders[1] or not all(together and type(s) in _FIELD_ONLY for s in steering):
+        if (
+            rules["phi"] != rules["psi"]
+            or orders[0] != orders[1]
+            or not all(together and type(s) in _FIELD_ONLY for s in steering)
+        ):
             return None
     dynamics.rest(None)
     found, pair = dynamics.coupling, {player: rules[player] for player in ("theta", "phi")}
@@ -77,15 +88,22 @@ def _restricted(dynamics: MatrixDynamics, renaming: dict[str, str]) -> list[list
     return [stage for stage in stages if stage]
 
 
-def judge_modes(modes: Modes, grid: Grid, engine: Engine, executor: Executor | None, progress: Progress | None) -> dict[str, NDArray[Any]]:
-    """The least margin over the modes. It is inconclusive if it is zero, or changes sign within the singular value's error."""
+def judge_modes(
+    modes: Modes, grid: Grid, engine: Engine, executor: Executor | None, progress: Progress | None
+) -> dict[str, NDArray[Any]]:
+    """The least margin over the modes.
+
+    It is inconclusive if it is zero, or changes sign within the singular value's error.
+    """
     least, slowest = np.ones(grid.size), np.full(grid.size, -1)
     for system in modes.idle:
         least = np.minimum(least, _margins(system, Grid(grid.axes, {}), engine, executor))
     step = max(1, _CELLS_AT_ONCE // grid.size)
     for first in range(0, len(modes.values), step):
         values = Listed(modes.values[first : first + step])
-        margins = _margins(modes.coupled, Grid(grid.axes | {modes.name: values}, {}), engine, executor).reshape(grid.size, -1)
+        margins = _margins(modes.coupled, Grid(grid.axes | {modes.name: values}, {}), engine, executor).reshape(
+            grid.size, -1
+        )
         slowest = np.where(margins.min(axis=1) < least, first + margins.argmin(axis=1), slowest)
         least = np.minimum(least, margins.min(axis=1))
         if progress:
@@ -93,9 +111,13 @@ def judge_modes(modes: Modes, grid: Grid, engine: Engine, executor: Executor | N
     is_unsure = least == 0
     cells = np.flatnonzero((slowest >= 0) & ~is_unsure)
     for shift in (-modes.error, modes.error) if len(cells) else ():
-        axes: dict[str, Axis] = {name: Picked(axis, index) for (name, axis), index in zip(grid.axes.items(), grid.indices(cells))}
+        axes: dict[str, Axis] = {
+            name: Picked(axis, index) for (name, axis), index in zip(grid.axes.items(), grid.indices(cells))
+        }
         axes[modes.name] = Listed(modes.values[slowest[cells]] + shift)
-        is_unsure[cells] |= np.sign(_margins(modes.coupled, Points(axes, {}, len(cells)), engine, executor)) != np.sign(least[cells])
+        is_unsure[cells] |= np.sign(_margins(modes.coupled, Points(axes, {}, len(cells)), engine, executor)) != np.sign(
+            least[cells]
+        )
     return fields_of(least, is_unsure)
 
 

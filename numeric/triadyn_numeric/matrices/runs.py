@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
+from triadyn_symbolic.methods.base import Method
+from triadyn_symbolic.methods.play import State, play_round
 
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.lanes.engine import Progress
 from triadyn_numeric.matrices.dynamics import MatrixDynamics, flatten
 from triadyn_numeric.matrices.games import QuadraticGame
-from triadyn_symbolic.methods.base import Method
-from triadyn_symbolic.methods.play import State, play_round
 
 _FIT_STEPS = 2
 _MISFIT = 1e-7
@@ -43,7 +43,10 @@ def path(
 
 
 def measured_radius(dynamics: MatrixDynamics, rules: dict[str, Method], by_modes: bool, seed: int) -> float:
-    """From a linear fit to real runs. With `by_modes` each singular direction is fitted alone, and a misfit gives NaN."""
+    """From a linear fit to real runs.
+
+    With `by_modes` each singular direction is fitted alone, and a misfit gives NaN.
+    """
     game, rest = dynamics.game, dynamics.rest(rules)
     resting = dynamics.resting(game, rules, rest.point)
     centre = flatten(resting)
@@ -58,11 +61,20 @@ def measured_radius(dynamics: MatrixDynamics, rules: dict[str, Method], by_modes
         after.append((ahead - behind) / (2 * small))
         offsets.append(after[-1] / max(1e-300, np.abs(after[-1]).max()))
     if not by_modes:
-        return _fitted(np.hstack(before)[None], np.hstack(after)[None], 0 if rest.is_degenerate else rest.neutral.shape[1])
+        return _fitted(
+            np.hstack(before)[None], np.hstack(after)[None], 0 if rest.is_degenerate else rest.neutral.shape[1]
+        )
     rank = len(dynamics.coupling.values)
     inputs, outputs = (_in_modes(dynamics, resting, np.hstack(columns)) for columns in (before, after))
     coupled = (np.concatenate([side[:rank] for side in sides], axis=1) for sides in (inputs, outputs))
-    return float(np.max([_fitted(next(coupled), next(coupled), 0), *(_fitted(a[rank:], b[rank:], 1) for a, b in zip(inputs, outputs))]))
+    return float(
+        np.max(
+            [
+                _fitted(next(coupled), next(coupled), 0),
+                *(_fitted(a[rank:], b[rank:], 1) for a, b in zip(inputs, outputs)),
+            ]
+        )
+    )
 
 
 def _in_modes(dynamics: MatrixDynamics, template: State, columns: Floats) -> list[Floats]:
@@ -72,7 +84,10 @@ def _in_modes(dynamics: MatrixDynamics, template: State, columns: Floats) -> lis
     for (player, name, _), rows in zip(slots, np.split(columns, np.cumsum([len(array) for _, _, array in slots]))):
         sides[player != "theta"].setdefault(name, []).append(rows)
     bases = dynamics.coupling.left, dynamics.coupling.right
-    return [np.stack([basis.T @ np.concatenate(parts) for parts in side.values()], axis=1) for side, basis in zip(sides, bases)]
+    return [
+        np.stack([basis.T @ np.concatenate(parts) for parts in side.values()], axis=1)
+        for side, basis in zip(sides, bases)
+    ]
 
 
 def _fitted(before: Floats, after: Floats, neutral: int) -> float:
@@ -83,6 +98,6 @@ def _fitted(before: Floats, after: Floats, neutral: int) -> float:
     fits = np.linalg.solve(triangle, (after @ basis).transpose(0, 2, 1)).transpose(0, 2, 1)
     if np.abs(fits @ before - after).max() > _MISFIT * max(1, np.abs(after).max()):
         return np.nan
-    rates = np.linalg.eigvals(fits)
-    rates = np.take_along_axis(rates, np.abs(rates - 1).argsort(axis=1), axis=1)
+    found = np.linalg.eigvals(fits)
+    rates = np.take_along_axis(found, np.abs(found - 1).argsort(axis=1), axis=1)
     return float(np.abs(rates[:, neutral:]).max(initial=0))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
+from triadyn_symbolic.errors import LimitError, UndefinedError
+from triadyn_symbolic.methods.base import Method
 
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.matrices.dynamics import EPSILON, MatrixDynamics, Rest, flatten
-from triadyn_symbolic.errors import LimitError, UndefinedError
-from triadyn_symbolic.methods.base import Method
 
 MOST_STATE = 12_000
 _LARGEST_JORDAN_BLOCK = 8
@@ -31,7 +31,8 @@ def check_affordable(dynamics: MatrixDynamics, spectra: int, seconds: float = 86
     size = state_size(dynamics)
     if size > MOST_STATE or spectra * spectrum_seconds(size) > seconds:
         raise LimitError(
-            f"This needs {spectra:,} full spectra of a {size:,}×{size:,} matrix, about {spectra * spectrum_seconds(size) / 3600:,.1f} "
+            f"This needs {spectra:,} full spectra of a {size:,}×{size:,} matrix, about "
+            f"{spectra * spectrum_seconds(size) / 3600:,.1f} "
             "hours. Use a smaller game or fewer cells; a bilinear game whose minimisers learn alike needs none."
         )
 
@@ -50,7 +51,9 @@ def matrix_of(dynamics: MatrixDynamics, rules: dict[str, Method], rest: Rest) ->
     return matrix
 
 
-def full_spectrum(dynamics: MatrixDynamics, rules: dict[str, Method], rest: Rest, with_error: bool = True) -> FullSpectrum:
+def full_spectrum(
+    dynamics: MatrixDynamics, rules: dict[str, Method], rest: Rest, with_error: bool = True
+) -> FullSpectrum:
     matrix = matrix_of(dynamics, rules, rest)
     rounding = 4 * EPSILON * np.sqrt(len(matrix)) * float(np.linalg.norm(matrix))
     if count := rest.neutral.shape[1]:

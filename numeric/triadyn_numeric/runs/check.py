@@ -9,17 +9,16 @@ import flint
 import numpy as np
 import sympy as sp
 import xarray as xr
-
-from triadyn_numeric.datasets import exact_values, kind_of, study_of
-from triadyn_numeric.grid import Indices
-from triadyn_numeric.lanes.engine import Progress
 from triadyn_symbolic.algebra.constants import Balls, ball, precision
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError
-from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.building import substitute
+
+from triadyn_numeric.datasets import exact_values, kind_of, study_of
+from triadyn_numeric.grid import Indices
+from triadyn_numeric.lanes.engine import Progress
 
 TOLERANCE = 1e-6
 _STEPS = 12
@@ -87,11 +86,16 @@ class Check:
     def __repr__(self) -> str:
         wrong = self.disagreements
         finding = f"disagrees in {len(wrong)} of" if wrong else "agrees in all"
-        lines = [f"Simulation {finding} {len(self.cells)} sampled cells; the worst error in the radius is {self.max_error:.1e}."]
+        lines = [
+            f"Simulation {finding} {len(self.cells)} sampled cells; the worst error in the radius is "
+            f"{self.max_error:.1e}."
+        ]
         return "\n".join([*lines, *(f"  {cell}" for cell in wrong[:10])])
 
 
-def check(system: System, result: xr.Dataset, *, samples: int = 100, seed: int = 0, progress: Progress | None = None) -> Check:
+def check(
+    system: Any, result: xr.Dataset, *, samples: int = 100, seed: int = 0, progress: Progress | None = None
+) -> Check:
     """Measure the rate in `samples` cells of a radius map, shared evenly among its verdicts.
 
     In each cell the full nonlinear updates run from random starts near the equilibrium, in high precision, and
@@ -107,7 +111,9 @@ def check(system: System, result: xr.Dataset, *, samples: int = 100, seed: int =
     places = [dict(zip(map(str, verdicts.dims), map(int, np.unravel_index(cell, verdicts.shape)))) for cell in chosen]
     cells = []
     for place, values in zip(places, exact_values(result, places)):
-        verdict, radius, margin = (result[name].variable.isel(place).item() for name in ("verdict", "radius", "margin"))
+        verdict, radius, margin = (
+            result[name].variable.isel(place).values.item() for name in ("verdict", "radius", "margin")
+        )
         measured = measure(system, values, random.Random(seed))
         cells.append(CheckedCell(values, Verdict(verdict), radius, margin, *measured))
         if progress:
@@ -116,7 +122,9 @@ def check(system: System, result: xr.Dataset, *, samples: int = 100, seed: int =
 
 
 def _sample(verdicts: Indices, samples: int, generator: np.random.Generator) -> list[int]:
-    counts = {verdict: int(np.count_nonzero(verdicts == verdict)) for verdict in Verdict if verdict is not Verdict.UNDEFINED}
+    counts = {
+        verdict: int(np.count_nonzero(verdicts == verdict)) for verdict in Verdict if verdict is not Verdict.UNDEFINED
+    }
     if not any(counts.values()):
         raise InputError("The dynamics are undefined in every cell of this map, so there is nothing to check.")
     chosen: list[int] = []
@@ -127,13 +135,13 @@ def _sample(verdicts: Indices, samples: int, generator: np.random.Generator) -> 
 
 
 @singledispatch
-def sample_size(system: System, samples: int, values: dict[str, Any]) -> int:
+def sample_size(system: Any, samples: int, values: dict[str, Any]) -> int:
     """How many of `samples` cells can be afforded."""
     return samples
 
 
 @singledispatch
-def measure(system: System, values: dict[str, sp.Expr], generator: random.Random) -> Measurement:
+def measure(system: Any, values: dict[str, sp.Expr], generator: random.Random) -> Measurement:
     point, step_map = chosen_equilibrium(system), system.step_map
     binding = system.bind(values)
     exact = [substitute(value, binding) for value in (*point.values(), *step_map.parameters)]
@@ -160,7 +168,9 @@ def measure(system: System, values: dict[str, sp.Expr], generator: random.Random
             return Measurement(np.nan, np.nan)
         turned = inputs_seen.transpose()
         fit = (turned * inputs_seen).solve(turned * outputs_seen, algorithm="approx")
-        rates = sorted((rate.mid() for rate in flint.acb_mat(fit).eig(algorithm="approx")), key=lambda r: abs(r - 1).mid())
+        rates = sorted(
+            (rate.mid() for rate in flint.acb_mat(fit).eig(algorithm="approx")), key=lambda r: abs(r - 1).mid()
+        )
         resting = sum(abs(rate - 1) < TOLERANCE for rate in rates[: neutral_roots(system)])
         radius = max((abs(rate).mid() for rate in rates[resting:]), default=flint.arb(0))
         return Measurement(float(radius), float(1 - radius))

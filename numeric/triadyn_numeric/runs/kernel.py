@@ -7,10 +7,10 @@ from math import inf
 from typing import Literal
 
 import numpy as np
+from triadyn_symbolic.algebra.tape import Tape
 
 from triadyn_numeric.lanes.base import Carry, Floats, Lanes, Memory, Value
 from triadyn_numeric.lanes.engine import Engine
-from triadyn_symbolic.algebra.tape import Tape
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,11 @@ class StepKernel:
             if self.task == "count":
                 lanes.store(result, column, lanes.loop(count, [lanes.full(0), lanes.full(1), *rows[:size]])[0])
             else:
-                final = advance(rows[:size]) if self.task == "advance" else lanes.repeat(records, record, [column, *rows[:size]])[1:]
+                final = (
+                    advance(rows[:size])
+                    if self.task == "advance"
+                    else lanes.repeat(records, record, [column, *rows[:size]])[1:]
+                )
                 for row, value in enumerate(final):
                     lanes.store(result if self.task == "advance" else table, column + runs * row, value)
             return [column + lanes.width], column + lanes.width < runs

@@ -5,18 +5,18 @@ from enum import IntEnum
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
-
-from triadyn_numeric.grid import Axis, Indices, Listed, Picked, Points
-from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine
-from triadyn_numeric.maps.radius_map import judge
-from triadyn_numeric.runs.setup import Runs, evaluate
 from triadyn_symbolic.algebra.tape import Tape, record
 from triadyn_symbolic.analysis.equilibrium import equilibria, rest_jacobian
 from triadyn_symbolic.analysis.linearisation import linearise
 from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.model.system import System, once_per_system
+
+from triadyn_numeric.grid import Axis, Indices, Listed, Picked, Points
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.maps.radius_map import judge
+from triadyn_numeric.runs.setup import Runs, evaluate
 
 REST_TOLERANCE = 1e-8
 """How near an equilibrium a run must be and stay, relative to the size of its start or its end."""
@@ -44,9 +44,16 @@ class _Family:
         step_map = system.step_map
         self.system = system.at(point)
         linearise(self.system)
-        self.along = sorted({s for value in point.values() for s in value.free_symbols} - set(step_map.parameters), key=str)
+        self.along = sorted(
+            {s for value in point.values() for s in value.free_symbols} - set(step_map.parameters), key=str
+        )
         # Each of a family's own names is one of the variables, give or take a constant.
-        solved = {r: v - (point[v.name] - r) for r in self.along for v in step_map.variables if not (point[v.name] - r).has(*self.along)}
+        solved = {
+            r: v - (point[v.name] - r)
+            for r in self.along
+            for v in step_map.variables
+            if not (point[v.name] - r).has(*self.along)
+        }
         outputs = [*(solved[r] for r in self.along), *(value.xreplace(solved) for value in point.values())]
         self.tape = record([*step_map.variables, *step_map.parameters], outputs)
 

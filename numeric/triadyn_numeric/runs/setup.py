@@ -7,10 +7,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-
-from triadyn_numeric.grid import Grid, Indices
-from triadyn_numeric.lanes.arrays import ArrayLanes
-from triadyn_numeric.lanes.base import Floats
 from triadyn_symbolic.algebra.constants import approximate
 from triadyn_symbolic.algebra.tape import Tape, record
 from triadyn_symbolic.errors import InputError, UndefinedError, shorten, unknown
@@ -18,6 +14,10 @@ from triadyn_symbolic.model.system import Binding, System, Values, check_system
 from triadyn_symbolic.typed.building import checked, substitute
 from triadyn_symbolic.typed.names import canonical_keys, fresh
 from triadyn_symbolic.typed.reader import read_number
+
+from triadyn_numeric.grid import Grid, Indices
+from triadyn_numeric.lanes.arrays import ArrayLanes
+from triadyn_numeric.lanes.base import Floats
 
 Start = Sequence[Any] | Mapping[str, Any]
 MOST_STEPS = 10**13
@@ -40,9 +40,11 @@ def by_variable(system: System, given: Start, what: str) -> dict[str, Any]:
         if missing := [name for name in names if name not in entries]:
             raise InputError(f"The {what} has no value for {', '.join(missing)}. Give one for each variable.")
         return {name: entries[name] for name in names}
-    listed = list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) else [given]
+    listed = list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0 else [given]
     if len(listed) != len(names):
-        raise InputError(f"The {what} has {len(listed)} values, but needs {len(names)}: one each for {', '.join(names)}.")
+        raise InputError(
+            f"The {what} has {len(listed)} values, but needs {len(names)}: one each for {', '.join(names)}."
+        )
     return dict(zip(names, listed))
 
 
@@ -74,7 +76,9 @@ class Runs:
         ]
         inputs = (*first, *(binding.get(symbol, symbol) for symbol in step_map.parameters))
         if any(not value.free_symbols and not np.isfinite(approximate(value)) for value in inputs):
-            raise InputError("A start or a parameter is beyond 1e308 or not real, so it cannot be simulated. Change it.")
+            raise InputError(
+                "A start or a parameter is beyond 1e308 or not real, so it cannot be simulated. Change it."
+            )
         given = dict(zip((*step_map.variables, *step_map.parameters), inputs))
         outputs = [*(substitute(value, given) for value in step_map.rest), *inputs[len(first) :]]
         goal = by_variable(system, [0] * len(first) if target is None else target, "target")

@@ -10,6 +10,9 @@ import numpy as np
 import sympy as sp
 import xarray as xr
 from numpy.typing import NDArray
+from triadyn_symbolic.algebra.constants import accurate, as_mpf
+from triadyn_symbolic.errors import InputError, LimitError
+from triadyn_symbolic.model.system import System, Values
 
 from triadyn_numeric.datasets import attributes, unclashed
 from triadyn_numeric.lanes.base import Floats
@@ -18,9 +21,6 @@ from triadyn_numeric.runs.kernel import StepKernel
 from triadyn_numeric.runs.outcome import Outcome, has_stopped, outcomes_at_rest, rest_slack
 from triadyn_numeric.runs.setup import Runs, Start, evaluate, whole
 from triadyn_numeric.runs.sweep import FIELDS
-from triadyn_symbolic.algebra.constants import accurate, as_mpf
-from triadyn_symbolic.errors import InputError, LimitError
-from triadyn_symbolic.model.system import System, Values
 
 _MOST_VALUES = {False: 5 * 10**8, True: 2 * 10**7}
 _LEG = {False: 1 << 22, True: 1 << 10}
@@ -29,7 +29,7 @@ _LARGEST = float(np.finfo(float).max)
 
 @singledispatch
 def simulate(
-    system: System,
+    system: Any,
     values: Values | None = None,
     *,
     start: Start,
@@ -142,7 +142,7 @@ class _Digits:
         return np.array([[mpmath.mp.make_mpf(value._mpf_) for value in self._values[: self._size]]], dtype=object)
 
     def advance(self, length: int, records: int) -> tuple[NDArray[Any], int | None]:
-        found = []
+        found: list[NDArray[Any]] = []
         for taken in range(1, length * records + 1):
             if not self._moved():
                 return np.concatenate([*found, np.full((1, self._size), mpmath.nan)]), taken

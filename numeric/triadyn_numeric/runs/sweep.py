@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from triadyn_symbolic.model.system import System, Values
 
 from triadyn_numeric.datasets import attributes, on_grid, unclashed
 from triadyn_numeric.lanes.base import Floats
@@ -14,7 +15,6 @@ from triadyn_numeric.lanes.engine import Engine, Progress, cores, results
 from triadyn_numeric.runs.kernel import StepKernel, best_width
 from triadyn_numeric.runs.outcome import Outcome, has_stopped, outcomes_at_rest, rest_slack
 from triadyn_numeric.runs.setup import Runs, Start, whole
-from triadyn_symbolic.model.system import System, Values
 
 FIELDS = ("distance", "outcome", "diverged_at", "lyapunov", "step", "tail")
 _SHORTEST_LEG = 256
@@ -35,7 +35,7 @@ def sweep(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> xr.Dataset:
-    """Run `steps` rounds in float64 from rest, for every cell of a grid. Any entry of `values` or `start` may be an axis.
+    """Run `steps` rounds in float64 from rest, over a grid. Any entry of `values` or `start` may be an axis.
 
     The result has `distance` from `target` (the origin by default), `outcome`, `diverged_at`, and the end point under
     the variables' names. `lyapunov` adds the largest Lyapunov exponent over the second half of each run, and `tail`
@@ -57,7 +57,12 @@ def sweep(
     slack, exponents = np.empty(count), np.empty(count if lyapunov else 0)
     work = ((job, runs.table(np.arange(hand.start, count, tasks))) for hand in hands)
     for done, (hand, finish) in enumerate(zip(hands, results(_finish, work, executor)), 1):
-        ends[:, hand], tails[:, :, hand], diverged_at[hand], slack[hand] = finish.ends, finish.tail, finish.diverged_at, finish.slack
+        ends[:, hand], tails[:, :, hand], diverged_at[hand], slack[hand] = (
+            finish.ends,
+            finish.tail,
+            finish.diverged_at,
+            finish.slack,
+        )
         if lyapunov:
             exponents[hand] = finish.exponents
         if progress:

@@ -7,12 +7,9 @@ from math import inf
 from typing import Any
 
 import sympy as sp
-
-from triadyn_numeric.lanes.engine import Progress
-from triadyn_numeric.tuning.tune import Bounds, Tuning, tune
 from triadyn_symbolic.analysis.stability import Verdict, stability
-from triadyn_symbolic.errors import InputError, unknown
 from triadyn_symbolic.display import Tabular
+from triadyn_symbolic.errors import InputError, unknown
 from triadyn_symbolic.methods.base import Method
 from triadyn_symbolic.methods.catalogue import method_name, read_method
 from triadyn_symbolic.model.dynamics import Dynamics
@@ -20,6 +17,9 @@ from triadyn_symbolic.model.game import Game
 from triadyn_symbolic.model.order import Order, order_text, read_order
 from triadyn_symbolic.model.system import Values
 from triadyn_symbolic.typed.names import canonical_keys
+
+from triadyn_numeric.lanes.engine import Progress
+from triadyn_numeric.tuning.tune import Bounds, Tuning, tune
 
 DEFAULT_METHODS = ("gradient-descent", "heavy-ball", "nesterov", "optimistic", "extragradient", "consensus")
 

@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 
-
 from triadyn_numeric.lanes.base import Floats
 
 Excess = Callable[[Floats], Floats]
@@ -17,7 +16,9 @@ _MOST_EXCHANGES = 12
 _GAP = 1e-7
 
 
-def minimax(excess: Excess, tuned: Box, ranges: Box, effort: int, seed: int, cases: Floats | None = None) -> tuple[Floats, Floats]:
+def minimax(
+    excess: Excess, tuned: Box, ranges: Box, effort: int, seed: int, cases: Floats | None = None
+) -> tuple[Floats, Floats]:
     """The best point, and the cases that were tried against it, the worst one last.
 
     The point is tuned against a few cases, the worst case for it joins them, and so on until none is worse.
@@ -51,7 +52,9 @@ def _sample(box: Box, count: int, generator: np.random.Generator) -> Floats:
     floor = np.where(low > 0, low, 1e-6 * np.abs(high))
     with np.errstate(all="ignore"):
         geometric = floor * (high / floor) ** unit
-    points: Floats = np.where((low >= 0) & (high > 0) & (np.arange(count) % 2 == 1), geometric, low + (high - low) * unit)
+    points: Floats = np.where(
+        (low >= 0) & (high > 0) & (np.arange(count) % 2 == 1), geometric, low + (high - low) * unit
+    )
     return np.clip(points, low, high)
 
 
@@ -62,7 +65,9 @@ def _evolved(objective: Excess, box: Box, effort: int, generator: np.random.Gene
     sample = _sample(box, effort, generator)
     size = min(20 * len(box), max(6, effort // 10))
     ranked = sample[:, np.argsort(objective(sample))]
-    population = np.concatenate([ranked[:, : size // 2], ranked[:, size // 2 :: max(1, effort // (4 * size))][:, : size - size // 2]], axis=1)
+    population = np.concatenate(
+        [ranked[:, : size // 2], ranked[:, size // 2 :: max(1, effort // (4 * size))][:, : size - size // 2]], axis=1
+    )
     found = differential_evolution(
         objective,
         box,
@@ -82,10 +87,13 @@ def _evolved(objective: Excess, box: Box, effort: int, generator: np.random.Gene
 
 def _simplest(objective: Excess, point: Floats, box: Box) -> Floats:
     """The shortest numbers that do as well, so that an optimum at 1/4 is reported as 0.25."""
-    candidates = [[float(f"{value:.{digits}g}") if abs(value) > 10.0**-digits / 1e3 else 0.0 for value in point] for digits in range(1, 16)]
+    candidates = [
+        [float(f"{value:.{digits}g}") if abs(value) > 10.0**-digits / 1e3 else 0.0 for value in point]
+        for digits in range(1, 16)
+    ]
     table = np.clip(np.array([*candidates, point]).T, box[:, :1], box[:, 1:])
     values = objective(table)
-    return table[:, np.argmax(values <= values.min() + 1e-8 * abs(values.min()))]
+    return np.array(table[:, np.argmax(values <= values.min() + 1e-8 * abs(values.min()))])
 
 
 def worst_case(excess: Excess, point: Floats, ranges: Box, effort: int) -> tuple[Floats, float]:

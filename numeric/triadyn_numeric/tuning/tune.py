@@ -8,13 +8,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-
-from triadyn_numeric.grid import Grid, Listed
-from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine
-from triadyn_numeric.maps.plan import Plan
-from triadyn_numeric.maps.radius_map import margins_of
-from triadyn_numeric.tuning.search import Box, Excess, minimax
 from triadyn_symbolic.algebra.constants import approximate
 from triadyn_symbolic.analysis.stability import Stability, Verdict, stability
 from triadyn_symbolic.closed_form.stable_set import stable_set
@@ -23,6 +16,13 @@ from triadyn_symbolic.errors import InputError, LimitError, shorten
 from triadyn_symbolic.model.system import System, Values
 from triadyn_symbolic.typed.names import canonical_keys
 from triadyn_symbolic.typed.reader import read, read_number
+
+from triadyn_numeric.grid import Grid, Listed
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.maps.plan import Plan
+from triadyn_numeric.maps.radius_map import margins_of
+from triadyn_numeric.tuning.search import Box, Excess, minimax
 
 Bounds = Mapping[str, Sequence[Any] | str]
 _MOST_TUNED, _MOST_RANGES = 16, 6
@@ -61,7 +61,12 @@ class Tuning(Tabular):
         def settings(values: dict[str, float]) -> str:
             return " ".join(f"{name}={value}" for name, value in values.items())
 
-        rows = [("", ""), ("best", settings(self.values)), ("radius", f"{self.radius:.12g}"), ("verdict", str(self.verdict))]
+        rows = [
+            ("", ""),
+            ("best", settings(self.values)),
+            ("radius", f"{self.radius:.12g}"),
+            ("verdict", str(self.verdict)),
+        ]
         if self.verdict is Verdict.STABLE:
             rows.append(("steps per digit", f"{self.steps_per_digit:.4g}"))
         if self.worst_case:
@@ -70,7 +75,9 @@ class Tuning(Tabular):
         return rows
 
 
-def tune(system: System, values: Values | None = None, *, over: Bounds, worst_case: Bounds | None = None, seed: int = 0) -> Tuning:
+def tune(
+    system: System, values: Values | None = None, *, over: Bounds, worst_case: Bounds | None = None, seed: int = 0
+) -> Tuning:
     """The parameters in `over`, each within its `(low, high)`, that give the least radius.
 
     With `worst_case`, the radius is the largest over those ranges. The search is global but heuristic; the radius and
@@ -86,14 +93,19 @@ def tune(system: System, values: Values | None = None, *, over: Bounds, worst_ca
         if missed is None:
             break
         worst = {name: approximate(missed) for name in ranges}
-        result, cases = stability(system, fixed | found | dict.fromkeys(ranges, missed)), np.append(cases, [[*worst.values()]], axis=1)
+        result, cases = (
+            stability(system, fixed | found | dict.fromkeys(ranges, missed)),
+            np.append(cases, [[*worst.values()]], axis=1),
+        )
     return Tuning(found, worst, result, is_proved)
 
 
 Ranges = dict[str, tuple[sp.Expr, sp.Expr]]
 
 
-def read_problem(values: Values | None, over: Bounds, worst_case: Bounds | None) -> tuple[Ranges, Ranges, dict[str, Any]]:
+def read_problem(
+    values: Values | None, over: Bounds, worst_case: Bounds | None
+) -> tuple[Ranges, Ranges, dict[str, Any]]:
     tuned, ranges, fixed = _read_bounds(over), _read_bounds(worst_case or {}), canonical_keys(values or {}, "values")
     if not tuned and not ranges:
         raise InputError("There is nothing to tune. Give a parameter its bounds, such as eta from 0.01 to 1.")
@@ -109,10 +121,14 @@ def _read_bounds(bounds: Bounds) -> Ranges:
     for name, given in canonical_keys(bounds, "bounds").items():
         ends = given.split(":") if isinstance(given, str) else given
         if not isinstance(ends, list | tuple | np.ndarray) or len(ends) != 2:
-            raise InputError(f"The bounds of {name} must be two numbers, (low, high) or low:high, not {shorten(given)}.")
+            raise InputError(
+                f"The bounds of {name} must be two numbers, (low, high) or low:high, not {shorten(given)}."
+            )
         low, high = found[name] = tuple(read_number(end, f"A bound of {name}") for end in ends)
         if not -inf < approximate(low) <= approximate(high) < inf:
-            raise InputError(f"The bounds of {name} run from {low} to {high}. Put the lower one first, and keep both finite.")
+            raise InputError(
+                f"The bounds of {name} run from {low} to {high}. Put the lower one first, and keep both finite."
+            )
     return found
 
 
@@ -126,7 +142,7 @@ def open_grid(names: list[str], fixed: Values) -> Grid:
 
 
 @singledispatch
-def excess_of(system: System, fixed: Values, names: list[str]) -> tuple[Excess, int]:
+def excess_of(system: Any, fixed: Values, names: list[str]) -> tuple[Excess, int]:
     """Radius − 1 as a function of `names`, and how many points a search can afford to begin with."""
     return excess_by(Plan.of(system, open_grid(names, fixed))), FULL_EFFORT
 

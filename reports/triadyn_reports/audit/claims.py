@@ -5,14 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import sympy as sp
 import xarray as xr
-
 from triadyn_numeric.grid import span
 from triadyn_numeric.maps.radius_map import radius_map
 from triadyn_numeric.runs.outcome import Outcome
 from triadyn_numeric.runs.simulate import simulate
-from triadyn_reports.audit.equations import PLAYERS
-from triadyn_reports.audit.experiments import CONVERGING, ETA, GENERAL, MOMENTA, RANDOM_STARTS, STEPS, SYMMETRIC, TRIADS, TURNS, Experiments, triad
-from triadyn_reports.audit.finding import Finding, Judgement
 from triadyn_symbolic.analysis.polynomial import characteristic_polynomial
 from triadyn_symbolic.analysis.stability import Verdict, stability
 from triadyn_symbolic.closed_form.conditions import conditions
@@ -20,6 +16,22 @@ from triadyn_symbolic.closed_form.verify import verify
 from triadyn_symbolic.model import games
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.order import NAMED_ORDERS
+
+from triadyn_reports.audit.equations import PLAYERS
+from triadyn_reports.audit.experiments import (
+    CONVERGING,
+    ETA,
+    GENERAL,
+    MOMENTA,
+    RANDOM_STARTS,
+    STEPS,
+    SYMMETRIC,
+    TRIADS,
+    TURNS,
+    Experiments,
+    triad,
+)
+from triadyn_reports.audit.finding import Finding, Judgement
 
 _STARTS = len(RANDOM_STARTS)
 
@@ -35,7 +47,8 @@ def _dual_bilinear(runs: Experiments) -> Iterator[Finding]:
     yield Finding(
         "With equal momentum the dual game stays in a plane (Fig. 3)",
         Judgement.of(max(flatness) < 1e-9),
-        f"In {len(flatness)} runs with momenta from −1 to 0, the path's thickness is at most {max(flatness):.0e} of its extent.",
+        f"In {len(flatness)} runs with momenta from −1 to 0, the path's thickness is at most {max(flatness):.0e} of "
+        "its extent.",
     )
     pair = characteristic_polynomial(Dynamics(games.bilinear("sqrt(2)")), {"beta": "beta"})
     result = verify(runs.dual["alternating"], polynomial=pair.as_expr() * (pair.gen - sp.Symbol("beta")))
@@ -53,8 +66,10 @@ def _dual_bilinear(runs: Experiments) -> Iterator[Finding]:
         "With equal momentum it converges only when alternating with negative momentum",
         Judgement.of(rule.holds and simultaneous == "never stable"),
         f"Simultaneous play is {simultaneous} for momenta in (−1, 1). Alternating play is stable exactly for "
-        f"η/√2 − 1 < β < 0, so −0.99 and −1 diverge at η = {ETA} (radii {radii[0]:.6f} and {radii[1]:.6f}). Unequal momenta "
-        f"need not all be negative: of {int(stable.sum()):,} stable triads in the 20×20×20 grid, {int(positive.sum())} hold a positive one.",
+        f"η/√2 − 1 < β < 0, so −0.99 and −1 diverge at η = {ETA} (radii {radii[0]:.6f} and {radii[1]:.6f}). Unequal "
+        "momenta "
+        f"need not all be negative: of {int(stable.sum()):,} stable triads in the 20×20×20 grid, "
+        f"{int(positive.sum())} hold a positive one.",
     )
 
 
@@ -67,13 +82,19 @@ def _left_over(run: xr.Dataset) -> str | None:
 
 def _equal_momentum(runs: Experiments) -> Iterator[Finding]:
     starts = [SYMMETRIC, GENERAL]
-    nearest = [min(float(runs.equal_momentum(o, span(-1, 1, 41), start)["distance"].min()) for o in NAMED_ORDERS) for start in starts]
+    nearest = [
+        min(float(runs.equal_momentum(o, span(-1, 1, 41), start)["distance"].min()) for o in NAMED_ORDERS)
+        for start in starts
+    ]
     yield Finding(
         "With equal momentum the trilinear game does not reach the origin (Fig. 4)",
         Judgement.of(distance > 0.1 for distance in nearest),
-        f"Over 41 momenta and the three orders, the nearest end is at {nearest[0]:.2f} from {SYMMETRIC} and {nearest[1]:.2f} from {GENERAL}.",
+        f"Over 41 momenta and the three orders, the nearest end is at {nearest[0]:.2f} from {SYMMETRIC} and "
+        f"{nearest[1]:.2f} from {GENERAL}.",
     )
-    left = [[_left_over(runs.equal_momentum(order, -0.5, start, 10 * STEPS)) for order in TURNS] for start in RANDOM_STARTS]
+    left = [
+        [_left_over(runs.equal_momentum(order, -0.5, start, 10 * STEPS)) for order in TURNS] for start in RANDOM_STARTS
+    ]
     ended = sum(players[0] is not None for players in left)
     yield Finding(
         "In most cases two players reach 0 and the third comes to rest elsewhere",
@@ -84,9 +105,14 @@ def _equal_momentum(runs: Experiments) -> Iterator[Finding]:
     yield Finding(
         "In alternating play the order decides who is left over",
         Judgement.of(differs),
-        f"In those runs, the six one-at-a-time orders leave different players over for {sum(differs)} of {_STARTS} starts.",
+        f"In those runs, the six one-at-a-time orders leave different players over for {sum(differs)} of {_STARTS} "
+        "starts.",
     )
-    beyond = [runs.equal_momentum(order, [-1.01, -1.1], start)["outcome"].values for order in NAMED_ORDERS[:2] for start in starts]
+    beyond = [
+        runs.equal_momentum(order, [-1.01, -1.1], start)["outcome"].values
+        for order in NAMED_ORDERS[:2]
+        for start in starts
+    ]
     yield Finding(
         "It comes to rest for momentum below −1",
         Judgement.of(bool((outcomes <= Outcome.STALLED).all()) for outcomes in beyond),
@@ -99,7 +125,8 @@ def _equal_momentum(runs: Experiments) -> Iterator[Finding]:
     yield Finding(
         "The nearer the momentum is to −1, the nearer the end is to the origin",
         Judgement.of(bool((np.diff(row) < 0).all()) for row in distances),
-        f"Alternating with β = −0.1, −0.5, −0.9, −0.99, the ends are at {reached[0]} from {SYMMETRIC}, and at {reached[1]} from {GENERAL}.",
+        f"Alternating with β = −0.1, −0.5, −0.9, −0.99, the ends are at {reached[0]} from {SYMMETRIC}, and at "
+        f"{reached[1]} from {GENERAL}.",
     )
 
 
@@ -111,42 +138,64 @@ def _simultaneous(runs: Experiments) -> Iterator[Finding]:
     yield Finding(
         "Simultaneous play comes to rest for either sign of momentum, leaving the maximizer over",
         Judgement.of([all(_left_over(run) == "theta" for run in symmetric), precise.attrs["outcome"] != "diverged"]),
-        f"It does from {SYMMETRIC}, since |φ| = |ψ| is kept for ever, but the resting point is unstable. From {GENERAL} with "
-        f"no momentum, float64 comes to rest at θ = {rounded['theta'].item():.1f} only because φ rounds to exactly −ψ: with "
-        f"60 digits the same run has {precise.attrs['outcome']} by step {int(precise['step'][-1]):,}.".replace("= -", "= −"),
+        f"It does from {SYMMETRIC}, since |φ| = |ψ| is kept for ever, but the resting point is unstable. From "
+        f"{GENERAL} with "
+        f"no momentum, float64 comes to rest at θ = {rounded['theta'].item():.1f} only because φ rounds to exactly "
+        "−ψ: with "
+        f"60 digits the same run has {precise.attrs['outcome']} by step {int(precise['step'][-1]):,}.",
     )
     alike = [
-        _left_over(runs.equal_momentum("maximizer-first", -0.5, start)) == _left_over(runs.equal_momentum("simultaneous", -0.5, start)) == "theta"
+        _left_over(runs.equal_momentum("maximizer-first", -0.5, start))
+        == _left_over(runs.equal_momentum("simultaneous", -0.5, start))
+        == "theta"
         for start in (SYMMETRIC, *RANDOM_STARTS)
     ]
     yield Finding(
         "With equal momentum, maximizer-first play resembles simultaneous play",
         Judgement.of(alike),
-        f"At β = −0.5, both leave θ over {'from' if alike[0] else 'not even from'} {SYMMETRIC}, and from {sum(alike[1:])} of {_STARTS} random starts.",
+        f"At β = −0.5, both leave θ over {'from' if alike[0] else 'not even from'} {SYMMETRIC}, and from "
+        f"{sum(alike[1:])} of {_STARTS} random starts.",
     )
 
 
 def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
     near = runs.grid("maximizer-first", GENERAL)["distance"] < 0.5
     negative = near & (near["beta_theta"] < 0)
-    signs = {bool(value) for name in MOMENTA[1:] for value in (near[name] > 0).values[negative.any([n for n in MOMENTA if n != name]).values]}
+    signs = {
+        bool(value)
+        for name in MOMENTA[1:]
+        for value in (near[name] > 0).values[negative.any([n for n in MOMENTA if n != name]).values]
+    }
     yield Finding(
         "A negative maximizer momentum allows convergence, with minimizer momenta of either sign",
         Judgement.of(len(signs) == 2),
-        f"For some triads; it is neither necessary nor sufficient. From {GENERAL}, {int(negative.sum()):,} of {near.size // 2:,} triads "
-        f"with a negative one end within 0.5 of the origin, and so do {int(near.sum() - negative.sum())} with a positive one.",
+        f"For some triads; it is neither necessary nor sufficient. From {GENERAL}, {int(negative.sum()):,} of "
+        f"{near.size // 2:,} triads "
+        f"with a negative one end within 0.5 of the origin, and so do {int(near.sum() - negative.sum())} with a "
+        "positive one.",
     )
     distance = runs.approach["distance"].values
     slope = np.log10(distance[-10_000:].mean() / distance[49_000:50_000].mean())
-    other = simulate(runs.trilinear["alternating"], {"eta": 0.1, **triad((-0.8, 0.6, 0))}, start=SYMMETRIC, steps=500_000, every=500_000)
+    other = simulate(
+        runs.trilinear["alternating"],
+        {"eta": 0.1, **triad((-0.8, 0.6, 0))},
+        start=SYMMETRIC,
+        steps=500_000,
+        every=500_000,
+    )
     yield Finding(
         "Maximizer-first play can reach the origin (Fig. 5)",
         Judgement.of(bool(slope < -0.4)),
-        f"With momenta {CONVERGING} and η = 0.1 from {SYMMETRIC}, the distance falls like t to the power {slope:.2f} and is "
-        f"{distance[-1]:.5f} after 500,000 steps. Alternating play can too: with (-0.8, 0.6, 0) it is at {float(other['distance'][-1]):.5f}.".replace("-", "−"),
+        f"With momenta {CONVERGING} and η = 0.1 from {SYMMETRIC}, the distance falls like t to the power {slope:.2f} "
+        "and is "
+        f"{distance[-1]:.5f} after 500,000 steps. "
+        f"Alternating play can too: with (-0.8, 0.6, 0) it is at {float(other['distance'][-1]):.5f}.",
     )
     wins = {
-        limit: [all(runs.nearer("maximizer-first", start, limit) > runs.nearer(o, start, limit) for o in NAMED_ORDERS[:2]) for start in RANDOM_STARTS]
+        limit: [
+            all(runs.nearer("maximizer-first", start, limit) > runs.nearer(o, start, limit) for o in NAMED_ORDERS[:2])
+            for start in RANDOM_STARTS
+        ]
         for limit in (1, 0.5, 0.1)
     }
     yield Finding(
@@ -155,11 +204,15 @@ def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
         f"It brings the most triads within distance 1, the paper's cap, for {sum(wins[1])} of {_STARTS} random starts; "
         f"within 0.5 for {sum(wins[0.5])}, and within 0.1 for {sum(wins[0.1])}.",
     )
-    shares = [sum(runs.nearer(order, start, 0.1) for order in NAMED_ORDERS) / 24_000 for start in (SYMMETRIC, GENERAL, *RANDOM_STARTS)]
+    shares = [
+        sum(runs.nearer(order, start, 0.1) for order in NAMED_ORDERS) / 24_000
+        for start in (SYMMETRIC, GENERAL, *RANDOM_STARTS)
+    ]
     yield Finding(
         "The trilinear game misses the origin under almost all conditions",
         Judgement.of(bool(np.mean(shares) < 0.05)),
-        f"Of the 24,000 runs of Fig. 6, {shares[0]:.0%} end within 0.1 of it from {SYMMETRIC}, and {np.mean(shares[2:]):.2%} on average from the random starts.",
+        f"Of the 24,000 runs of Fig. 6, {shares[0]:.0%} end within 0.1 of it from {SYMMETRIC}, and "
+        f"{np.mean(shares[2:]):.2%} on average from the random starts.",
     )
 
 

@@ -4,10 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations_with_replacement
 
 import sympy as sp
-
-from triadyn_reports.audit import printed
-from triadyn_reports.audit.finding import Finding, Judgement
-from triadyn_reports.documents.blocks import Equation, Equations, Paragraph, Table, listed
 from triadyn_symbolic.analysis.equilibrium import equilibria, rest_jacobian
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.polynomial import transverse_polynomial, update_matrix
@@ -16,6 +12,10 @@ from triadyn_symbolic.closed_form.verify import Verification, verify
 from triadyn_symbolic.model import games
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.game import Game
+
+from triadyn_reports.audit import printed
+from triadyn_reports.audit.finding import Finding, Judgement
+from triadyn_reports.documents.blocks import Equation, Equations, Paragraph, Table, listed
 
 PLAYERS = ("theta", "phi", "psi")
 _SIZES = (2, 3, 1)
@@ -72,7 +72,9 @@ def _background() -> Iterator[Finding]:
     )
     yield Finding(
         "Eq. 3, its Jacobian",
-        Judgement.of(_equal(printed.equation_3(list(game.losses.values()), variables), sp.Matrix(rest_jacobian(dynamics)).T)),
+        Judgement.of(
+            _equal(printed.equation_3(list(game.losses.values()), variables), sp.Matrix(rest_jacobian(dynamics)).T)
+        ),
         "It is the transpose of the usual Jacobian of Eq. 2, so it has the same eigenvalues.",
     )
     for number, name, uses, (first, second) in (
@@ -83,7 +85,8 @@ def _background() -> Iterator[Finding]:
         yield Finding(
             f"Eq. {number}, the {name} as two coupled games",
             Judgement.of(jacobian[i][j] == jacobian[j][i] == 0),
-            f"For general quadratic losses with these arguments, the Jacobian's blocks between {first} and {second} are "
+            f"For general quadratic losses with these arguments, the Jacobian's blocks between {first} and {second} "
+            "are "
             f"{jacobian[i][j]} and {jacobian[j][i]}.",
         )
 
@@ -95,7 +98,10 @@ def _field(number: int, dynamics: Dynamics, claimed: printed.Vectors, first_entr
         "It is the gradient of the objective. As the field of Eq. 2 it needs a minus on the entry of θ, who maximises. "
         "The update rule that follows has the right sign."
     )
-    rows = [Equation(sp.Symbol("v_theta"), first_entry, note="printed"), Equation(sp.Symbol("v_theta"), -first_entry, note="derived")]
+    rows = [
+        Equation(sp.Symbol("v_theta"), first_entry, note="printed"),
+        Equation(sp.Symbol("v_theta"), -first_entry, note="derived"),
+    ]
     return Finding(
         f"Eq. {number}, the gradient field",
         Judgement.of(is_right),
@@ -122,7 +128,12 @@ def _dual_bilinear() -> Iterator[Finding]:
         f"φ and ψ do not interact. With A = B = 1 the equilibria form a set of dimension {neutral_roots(scalar)}. They "
         f"exist only if c is in the range of [A B]: with A = B = 0 and c = 1 there are {len(equilibria(drifting))}.",
     )
-    yield _field(7, dynamics, printed.equation_7(_A, _B, _C, _NOW), sp.Symbol("c") + sp.Symbol("A") * sp.Symbol("phi") + sp.Symbol("B") * sp.Symbol("psi"))
+    yield _field(
+        7,
+        dynamics,
+        printed.equation_7(_A, _B, _C, _NOW),
+        sp.Symbol("c") + sp.Symbol("A") * sp.Symbol("phi") + sp.Symbol("B") * sp.Symbol("psi"),
+    )
     moved, state = _next_state(dynamics), sp.Matrix(dynamics.step_map.state)
     claimed = _flat(printed.equation_8(_A, _B, _C, _NOW, _before(dynamics)))
     other_order = _next_state(_dynamics(_THETA.T * (_C + _A * _PHI + _B * _PSI), "maximizer-first"))
@@ -139,15 +150,25 @@ def _dual_bilinear() -> Iterator[Finding]:
         Judgement.of(not offset.has(*state) and offset.subs(dict.fromkeys(_C, 0)).is_zero_matrix),
         f"One round is a matrix times this state, plus a term in c alone, {_SHAPES}.",
     )
-    general, small = verify(homogeneous, matrix=printed.equation_10(_A, _B)), verify(scalar, matrix=printed.equation_10(one, one))
+    general, small = (
+        verify(homogeneous, matrix=printed.equation_10(_A, _B)),
+        verify(scalar, matrix=printed.equation_10(one, one)),
+    )
     yield Finding(
         "Eq. 10, the update matrix",
         Judgement.of(general.holds),
-        f"The sign is wrong in {' and '.join(m.place.replace('entry', 'block') for m in small.mismatches)}; the other blocks agree.",
-        [_comparison(small), Paragraph("With A = B = 1 the matrix is"), Equations([Equation(sp.Symbol("F"), update_matrix(scalar))])],
+        f"The sign is wrong in {' and '.join(m.place.replace('entry', 'block') for m in small.mismatches)}; the other "
+        "blocks agree.",
+        [
+            _comparison(small),
+            Paragraph("With A = B = 1 the matrix is"),
+            Equations([Equation(sp.Symbol("F"), update_matrix(scalar))]),
+        ],
     )
     yield Finding(
-        "Eq. 11, the constant term", Judgement.of(_equal(offset, printed.equation_11(_A, _B) * _C)), f"Compared entry by entry, {_SHAPES}."
+        "Eq. 11, the constant term",
+        Judgement.of(_equal(offset, printed.equation_11(_A, _B) * _C)),
+        f"Compared entry by entry, {_SHAPES}.",
     )
     result = verify(scalar, polynomial=printed.equation_12())
     inherited = _equal([printed.equation_10(one, one).charpoly(printed.ROOT).as_expr()], [printed.equation_12()])
@@ -173,7 +194,9 @@ def _trilinear() -> Iterator[Finding]:
     origin = stability(scalar.at({}), {"eta": 0.02, "beta": 0})
     yield Finding(
         "Eq. 13, the trilinear game",
-        Judgement.of(all(entry != 0 for i, row in enumerate(rest_jacobian(scalar)) for j, entry in enumerate(row) if i != j)),
+        Judgement.of(
+            all(entry != 0 for i, row in enumerate(rest_jacobian(scalar)) for j, entry in enumerate(row) if i != j)
+        ),
         f"Every player interacts with both others. The equilibria are the {len(axes)} axes, and their points are "
         f"{' or '.join(map(str, kinds))} Nash equilibria, so the paper's Nash equilibrium is to be read as the origin. "
         f"The linearisation there is {origin.verdict}.",
@@ -184,7 +207,8 @@ def _trilinear() -> Iterator[Finding]:
     yield Finding(
         "Eq. 15, the update rule",
         Judgement.of(_equal(claimed, _next_state(dynamics)[: len(claimed)])),
-        f"Compared with alternating heavy ball, {_SHAPES}. Maximizer-first play is {'the same' if is_same else 'different'} in this game.",
+        f"Compared with alternating heavy ball, {_SHAPES}. Maximizer-first play is "
+        f"{'the same' if is_same else 'different'} in this game.",
     )
 
 

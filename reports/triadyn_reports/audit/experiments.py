@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-
 from triadyn_numeric.grid import span
 from triadyn_numeric.runs.simulate import simulate
 from triadyn_numeric.runs.sweep import sweep
@@ -50,4 +49,6 @@ class Experiments:
 
     @cached_property
     def approach(self) -> xr.Dataset:
-        return simulate(self.trilinear["maximizer-first"], {"eta": 0.1, **triad(CONVERGING)}, start=SYMMETRIC, steps=500_000)
+        return simulate(
+            self.trilinear["maximizer-first"], {"eta": 0.1, **triad(CONVERGING)}, start=SYMMETRIC, steps=500_000
+        )

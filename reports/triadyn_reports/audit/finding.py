@@ -1,10 +1,16 @@
 """What the audit says of one equation or claim."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from triadyn_reports.documents.blocks import Block, Prose
+
+
+def typeset(text: str) -> str:
+    """With a true minus sign on negative numbers."""
+    return re.sub(r"(?<![\w)])-(?=[0-9])", "−", text)
 
 
 class Judgement(StrEnum):
@@ -13,7 +19,7 @@ class Judgement(StrEnum):
     DEPENDS = "depends on the start"
 
     @staticmethod
-    def of(trials: bool | None | Iterable[bool]) -> "Judgement":
+    def of(trials: bool | Iterable[bool] | None) -> "Judgement":
         """From one result, or from one for each starting point."""
         results = [bool(trial) for trial in trials] if isinstance(trials, Iterable) else [bool(trials)]
         return Judgement.HOLDS if all(results) else Judgement.DEPENDS if any(results) else Judgement.FAILS

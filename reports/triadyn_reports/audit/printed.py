@@ -27,8 +27,22 @@ def equation_10(A: sp.Matrix, B: sp.Matrix) -> sp.Matrix:
     eye, zeros = sp.eye, sp.zeros
     rows = [
         [(1 + first) * eye(d), ETA * A, ETA * B, -first * eye(d), zeros(d, p), zeros(d, q)],
-        [-(1 + first) * ETA * A.T, (1 + second) * eye(p) - ETA**2 * A.T * A, -(ETA**2) * A.T * B, ETA * first * A.T, second * eye(p), zeros(p, q)],
-        [-(1 + first) * ETA * B.T, -(ETA**2) * B.T * A, (1 + third) * eye(q) - ETA**2 * B.T * B, ETA * first * B.T, zeros(q, p), third * eye(q)],
+        [
+            -(1 + first) * ETA * A.T,
+            (1 + second) * eye(p) - ETA**2 * A.T * A,
+            -(ETA**2) * A.T * B,
+            ETA * first * A.T,
+            second * eye(p),
+            zeros(p, q),
+        ],
+        [
+            -(1 + first) * ETA * B.T,
+            -(ETA**2) * B.T * A,
+            (1 + third) * eye(q) - ETA**2 * B.T * B,
+            ETA * first * B.T,
+            zeros(q, p),
+            third * eye(q),
+        ],
     ]
     size = d + p + q
     return sp.Matrix.vstack(*(sp.Matrix.hstack(*row) for row in rows), eye(size).row_join(zeros(size)))

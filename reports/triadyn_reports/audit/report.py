@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator
 
 import sympy as sp
-
 from triadyn_numeric.lanes.engine import Progress
 from triadyn_numeric.runs.outcome import Outcome
-from triadyn_reports.audit import pictures
-from triadyn_reports.audit.claims import claim_findings
-from triadyn_reports.audit.equations import equation_findings
-from triadyn_reports.audit.experiments import GENERAL, RANDOM_STARTS, SYMMETRIC, Experiments, triad
-from triadyn_reports.audit.finding import Finding, Judgement
-from triadyn_reports.documents.blocks import Block, Heading, Paragraph, Table
-from triadyn_reports.documents.document import Document
-from triadyn_reports.documents.inequalities import condition_blocks, small_step_blocks
-from triadyn_reports.documents.results import stable_set_document
 from triadyn_symbolic.analysis.equilibrium import equilibria
 from triadyn_symbolic.analysis.polynomial import transverse_polynomial
 from triadyn_symbolic.closed_form.conditions import conditions
 from triadyn_symbolic.closed_form.stable_set import stable_set
 from triadyn_symbolic.closed_form.verify import disagreements
 from triadyn_symbolic.model.order import NAMED_ORDERS
+
+from triadyn_reports.audit import pictures
+from triadyn_reports.audit.claims import claim_findings
+from triadyn_reports.audit.equations import equation_findings
+from triadyn_reports.audit.experiments import GENERAL, RANDOM_STARTS, SYMMETRIC, Experiments, triad
+from triadyn_reports.audit.finding import Finding, Judgement, typeset
+from triadyn_reports.documents.blocks import Block, Heading, Paragraph, Table
+from triadyn_reports.documents.document import Document
+from triadyn_reports.documents.inequalities import condition_blocks, small_step_blocks
+from triadyn_reports.documents.results import stable_set_document
 
 
 def audit(*, progress: Progress | None = None) -> Document:
@@ -41,7 +41,13 @@ def audit(*, progress: Progress | None = None) -> Document:
 
 
 def _table(subject: str, findings: Iterable[Finding]) -> Table:
-    return Table([subject, "Finding", "Evidence"], [[f.subject, str(f.judgement), f.evidence] for f in findings])
+    return Table(
+        [subject, "Finding", "Evidence"],
+        [
+            [f.subject, str(f.judgement), typeset(f.evidence) if isinstance(f.evidence, str) else f.evidence]
+            for f in findings
+        ],
+    )
 
 
 def _equations(_: Experiments) -> Iterator[Block]:
@@ -66,7 +72,15 @@ def _closed_forms(runs: Experiments) -> Iterator[Block]:
         if disagreements(rule, general.small_steps.inequalities, general.assumption)[1]:
             u = sp.symbols("u_theta u_phi u_psi")
             short = sp.Lt(u[0] + (u[1] ** 2 + u[2] ** 2) / (u[1] + u[2]), 2)
-            yield Paragraph(["With ", sp.Eq(sp.Symbol("u"), 1 / (1 - sp.Symbol("beta"))), " for each player, the small-step condition is the same as ", short, "."])
+            yield Paragraph(
+                [
+                    "With ",
+                    sp.Eq(sp.Symbol("u"), 1 / (1 - sp.Symbol("beta"))),
+                    " for each player, the small-step condition is the same as ",
+                    short,
+                    ".",
+                ]
+            )
     yield Paragraph("The stable steps need not start at 0. Take the momenta (−1/2, 3/10, 3/10).")
     yield from stable_set_document(stable_set(dual, "eta", triad((-0.5, 0.3, 0.3))), "eta").blocks
     yield Paragraph("Simultaneous play, with any momenta:")
@@ -76,21 +90,26 @@ def _closed_forms(runs: Experiments) -> Iterator[Block]:
 def _claims(runs: Experiments) -> Iterator[Block]:
     yield Heading("The claims of sections 5 and 7")
     yield Paragraph(
-        f"Runs start at rest from (θ, φ, ψ) = {SYMMETRIC} or {GENERAL}, or from {len(RANDOM_STARTS)} random points whose "
+        f"Runs start at rest from (θ, φ, ψ) = {SYMMETRIC} or {GENERAL}, or from {len(RANDOM_STARTS)} random points "
+        "whose "
         "coordinates are uniform on (−1, 1). Unless stated, η = 0.02 and there are 100,000 steps in float64."
     )
     yield _table("Claim", claim_findings(runs))
 
 
 def _figures(runs: Experiments) -> Iterator[Block]:
-    yield from (Heading("The figures"), *pictures.paper_figures(runs))
+    yield Heading("The figures")
+    yield from pictures.paper_figures(runs)
     yield Paragraph("In Figure 6, the numbers of triads that end nearer than 0.1, 0.5 and 1, and that overflow:")
 
     def counts(order: str, start: tuple[float, ...]) -> str:
         lost = int((runs.grid(order, start)["outcome"] == Outcome.DIVERGED).sum())
         return f"{' / '.join(str(runs.nearer(order, start, limit)) for limit in (0.1, 0.5, 1))}; {lost} overflow"
 
-    yield Table(["Start", *NAMED_ORDERS], [[str(s), *(counts(order, s) for order in NAMED_ORDERS)] for s in (SYMMETRIC, GENERAL)])
+    yield Table(
+        ["Start", *NAMED_ORDERS],
+        [[str(s), *(counts(order, s) for order in NAMED_ORDERS)] for s in (SYMMETRIC, GENERAL)],
+    )
 
 
 def _axes(runs: Experiments) -> Iterator[Block]:
@@ -100,7 +119,11 @@ def _axes(runs: Experiments) -> Iterator[Block]:
         "below decides whether the axis attracts. The root at 1 along the axis is removed."
     )
     rows = [
-        [order, [sp.Symbol(next(name for name, value in axis.items() if value != 0))], [transverse_polynomial(system.at(axis))]]
+        [
+            order,
+            [sp.Symbol(next(name for name, value in axis.items() if value != 0))],
+            [transverse_polynomial(system.at(axis))],
+        ]
         for order in NAMED_ORDERS
         for system in [runs.trilinear[order]]
         for axis in equilibria(system)

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy as sp
-
 from triadyn_numeric.matrices.dynamics import MatrixDynamics
 from triadyn_numeric.matrices.games import QuadraticGame, against_theta
-from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
-from triadyn_reports.documents.document import Document
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.methods.base import Point
 from triadyn_symbolic.methods.play import State, at_rest, play_round
 from triadyn_symbolic.model.rules import converted
 from triadyn_symbolic.model.system import Values
 from triadyn_symbolic.typed.notation import TRANSPOSED, at_time
+
+from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
+from triadyn_reports.documents.document import Document
 
 
 def _symbol(name: str) -> sp.Symbol:
@@ -30,7 +30,9 @@ class _Named:
 
     @property
     def T(self) -> "_Named":
-        return _Named(self.name.removesuffix(TRANSPOSED) if self.name.endswith(TRANSPOSED) else self.name + TRANSPOSED, self.sign)
+        return _Named(
+            self.name.removesuffix(TRANSPOSED) if self.name.endswith(TRANSPOSED) else self.name + TRANSPOSED, self.sign
+        )
 
     def __neg__(self) -> "_Named":
         return _Named(self.name, -self.sign)
@@ -44,7 +46,9 @@ class _SymbolicGame(QuadraticGame):
         raise InputError("This method inverts a matrix, so it has no short block form. Derive the scalar game instead.")
 
 
-def block_matrices(dynamics: MatrixDynamics, values: Values | None = None) -> tuple[list[sp.Symbol], sp.Matrix, sp.Matrix, list[sp.Symbol]]:
+def block_matrices(
+    dynamics: MatrixDynamics, values: Values | None = None
+) -> tuple[list[sp.Symbol], sp.Matrix, sp.Matrix, list[sp.Symbol]]:
     """The state, F and g such that the next state is F·state + g·constants, and the constants."""
     game, binding = dynamics.game, dynamics.bind(values)
     if dynamics.no_linearisation or not dynamics.scalar.step_map.is_linear:
@@ -57,12 +61,19 @@ def block_matrices(dynamics: MatrixDynamics, values: Values | None = None) -> tu
         blocks = {(row, column): _Named(f"H_{row}_{column}") for row, column in local.blocks}
         constants = {player: _symbol(f"b_{player}") for player in local.constants}
     field = _SymbolicGame(game.sizes, blocks, constants, game.description)
-    rules = {player: converted(rule, lambda _, value: value.xreplace(binding)) for player, rule in dynamics.rules.items()}
-    names = {(slot.variable.name, slot.symbol.name.partition(".")[2]): _symbol(slot.timed().name) for slot in dynamics.scalar.step_map.slots}
+    rules = {
+        player: converted(rule, lambda _, value: value.xreplace(binding)) for player, rule in dynamics.rules.items()
+    }
+    names = {
+        (slot.variable.name, slot.symbol.name.partition(".")[2]): _symbol(slot.timed().name)
+        for slot in dynamics.scalar.step_map.slots
+    }
     point = {player: names[player, ""] for player in game.players}
     memory = {p: {name: names[p, name] for name in held} for p, held in at_rest(field, rules, point).memory.items()}
     state = [array for _, _, array in State(point, memory).slots()]
-    moved = [sp.expand(array) for _, _, array in play_round(field, rules, dynamics.stages, State(point, memory)).slots()]
+    moved = [
+        sp.expand(array) for _, _, array in play_round(field, rules, dynamics.stages, State(point, memory)).slots()
+    ]
     inputs = [symbol for constant in constants.values() for symbol in constant.free_symbols]
 
     def block(row: sp.Expr, vector: sp.Symbol) -> sp.Expr:
@@ -73,7 +84,9 @@ def block_matrices(dynamics: MatrixDynamics, values: Values | None = None) -> tu
                 grouped[product] = grouped.get(product, 0) + sp.Mul(*scalars)
         return sp.Add(*(sp.factor(weight) * product for product, weight in grouped.items()))
 
-    matrix, offset = (sp.Matrix(len(moved), len(v), [block(row, vector) for row in moved for vector in v]) for v in (state, inputs))
+    matrix, offset = (
+        sp.Matrix(len(moved), len(v), [block(row, vector) for row in moved for vector in v]) for v in (state, inputs)
+    )
     return state, matrix, offset, inputs
 
 
@@ -84,12 +97,27 @@ def derive_blocks(dynamics: MatrixDynamics, values: Values | None) -> Document:
     sizes = ", ".join(f"{size:,}" for size in dynamics.game.sizes.values())
     blocks: list[Block] = [
         Heading("Update matrix"),
-        Paragraph(["The players ", *listed(list(map(sp.Symbol, dynamics.game.players))), f" have dimensions {sizes}, and the state ", w, " stacks ", *listed(state), "."]),
+        Paragraph(
+            [
+                "The players ",
+                *listed(list(map(sp.Symbol, dynamics.game.players))),
+                f" have dimensions {sizes}, and the state ",
+                w,
+                " stacks ",
+                *listed(state),
+                ".",
+            ]
+        ),
         Equations([Equation(at_time("w", 1), F * _symbol(at_time("w", 0).name) + constant)]),
         Equations([Equation(F, matrix)]),
     ]
     if inputs:
         blocks += [Equations([Equation(g, offset)])]
     if not isinstance(dynamics.game, QuadraticGame):
-        blocks.append(Paragraph("This holds to first order in the offset from the equilibrium, where H is the Jacobian of the gradients."))
+        blocks.append(
+            Paragraph(
+                "This holds to first order in the offset from the equilibrium, where H is the Jacobian of the "
+                "gradients."
+            )
+        )
     return Document("Training dynamics", blocks)

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import sympy as sp
-
-from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
-from triadyn_reports.documents.document import Document
 from triadyn_symbolic.algebra.ring import unspread
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.linearisation import ROOT, Characteristic, Linearisation
-from triadyn_symbolic.closed_form.conditions import conditions_within
-from triadyn_symbolic.errors import InputError
-from triadyn_reports.documents.inequalities import condition_blocks
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.polynomial import linearised, root_symbol, structured_form
-from triadyn_symbolic.model.dynamics import Dynamics
+from triadyn_symbolic.closed_form.conditions import conditions_within
+from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.methods.catalogue import method_name
+from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.system import Binding, System, Values
 from triadyn_symbolic.typed.building import substitute
 from triadyn_symbolic.typed.names import fresh
 from triadyn_symbolic.typed.notation import text
+
+from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
+from triadyn_reports.documents.document import Document
+from triadyn_reports.documents.inequalities import condition_blocks
 
 _MOST_PRINTED_TERMS = 1500
 _WIDEST_MATRIX = 190
@@ -51,7 +51,9 @@ def derive(system: System, values: Values | None = None) -> Document:
 
 
 def _quick_conditions(system: System, values: Values | None, characteristic: Characteristic) -> list[Block]:
-    if len(characteristic.polynomial) > 2 * _QUICK_TERMS or not any(g.free_symbols - {ROOT} for g in characteristic.ring.generators):
+    if len(characteristic.polynomial) > 2 * _QUICK_TERMS or not any(
+        g.free_symbols - {ROOT} for g in characteristic.ring.generators
+    ):
         return []
     try:
         found = conditions_within(system, values, None, _QUICK_TERMS, _QUICK_SECONDS)
@@ -61,7 +63,8 @@ def _quick_conditions(system: System, values: Values | None, characteristic: Cha
 
 
 def letter(system: System, preferred: str) -> str:
-    """A name for one of the document's own quantities, which no variable or parameter has, with or without subscripts."""
+    """A name for one of the document's own quantities, which no variable or parameter has, with or without
+    subscripts."""
     stems = {name.split("_")[0].rstrip("0123456789") for name in (*system.parameters, *system.variables)}
     return next((name for name in (preferred, preferred.swapcase()) if name not in stems), fresh(preferred * 2, stems))
 
@@ -76,7 +79,9 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     yield Heading("Losses")
     negated = " A maximiser's loss is the negative of its payoff." if game.maximizers else ""
     yield Paragraph(f"Each player minimises its own loss.{negated}")
-    yield Equations([Equation(sp.Symbol(f"{loss}_{p}"), substitute(value, binding)) for p, value in game.losses.items()])
+    yield Equations(
+        [Equation(sp.Symbol(f"{loss}_{p}"), substitute(value, binding)) for p, value in game.losses.items()]
+    )
     yield Heading("Gradients")
     yield Paragraph("Each is the derivative of a player's loss in one of its own variables.")
     pairs = zip(game.all_variables, (entry for entries in game.gradients.values() for entry in entries))
@@ -85,7 +90,9 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     order = [part for stage in stages for part in (", then ", *stage)][1:]
     names = sorted({method_name(rule).replace("+", " over ") for rule in dynamics.rules.values()})
     together = ", together" if len(stages) == 1 and len(game.players) > 1 else ""
-    yield Paragraph([f"The method is {' and '.join(names)}. In each round they move in this order: ", *order, f"{together}."])
+    yield Paragraph(
+        [f"The method is {' and '.join(names)}. In each round they move in this order: ", *order, f"{together}."]
+    )
 
 
 def update_equations(system: System, binding: Binding) -> list[Equation]:
@@ -152,8 +159,14 @@ def _polynomial(system: System, characteristic: Characteristic) -> Iterator[Bloc
     if neutral:
         yield Equations([Equation(whole, unspread([(root - 1) ** neutral, reduced])), Equation(reduced, rest)])
         yield Paragraph(
-            [f"The equilibria form a set of dimension {neutral}, which accounts for the factor ", (root - 1) ** neutral, ". "]
-            + ["Training converges to that set when every root of ", reduced, " lies inside the unit circle."]
+            [
+                f"The equilibria form a set of dimension {neutral}, which accounts for the factor ",
+                (root - 1) ** neutral,
+                ". ",
+                "Training converges to that set when every root of ",
+                reduced,
+                " lies inside the unit circle.",
+            ]
         )
     else:
         yield Equations([Equation(whole, rest)])

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from triadyn_numeric.files import check_output, replacing
+
 from triadyn_reports.documents.blocks import Block, Picture
 from triadyn_reports.documents.writers import as_html, as_latex, as_markdown, as_text
 

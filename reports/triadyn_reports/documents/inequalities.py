@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import sympy as sp
+from triadyn_symbolic.closed_form.conditions import Conditions, Region, SmallSteps
 
 from triadyn_reports.documents.blocks import Block, Equation, Equations, Paragraph, listed
-from triadyn_symbolic.closed_form.conditions import Conditions, Region, SmallSteps
 
 
 def _region(region: Region, lead: list[object], always: str, never: str) -> Iterator[Block]:
@@ -13,7 +13,9 @@ def _region(region: Region, lead: list[object], always: str, never: str) -> Iter
         yield Paragraph([*lead[:-1], always if region.summary == "always stable" else never])
         return
     yield Paragraph(lead)
-    yield Equations([Equation(r.lhs, r.rhs, r.rel_op.replace("==", "="), b) for r, b in zip(region.compact, region.boundaries)])
+    yield Equations(
+        [Equation(r.lhs, r.rhs, r.rel_op.replace("==", "="), b) for r, b in zip(region.compact, region.boundaries)]
+    )
     if region.definitions:
         yield Paragraph("where")
         yield Equations([Equation(name, value) for name, value in region.definitions.items()])

@@ -1,13 +1,13 @@
 """Any result as a document."""
 
 import sympy as sp
+from triadyn_symbolic.closed_form.conditions import Conditions
+from triadyn_symbolic.display import Shown, Tabular
+from triadyn_symbolic.errors import InputError
 
 from triadyn_reports.documents.blocks import Block, Paragraph, Table
 from triadyn_reports.documents.document import Document
 from triadyn_reports.documents.inequalities import condition_blocks, small_step_blocks
-from triadyn_symbolic.closed_form.conditions import Conditions
-from triadyn_symbolic.display import Shown, Tabular
-from triadyn_symbolic.errors import InputError
 
 
 def report(result: object) -> Document:
@@ -17,7 +17,9 @@ def report(result: object) -> Document:
         return result
     if isinstance(result, Conditions):
         limit = result.small_steps if result.summary == "conditional" else None
-        return Document("Stability conditions", [*condition_blocks(result), *(small_step_blocks(limit) if limit else ())])
+        return Document(
+            "Stability conditions", [*condition_blocks(result), *(small_step_blocks(limit) if limit else ())]
+        )
     if isinstance(result, Tabular):
         header, *rows = result.table()
         return Document(type(result).__name__, [Table(header, rows)])
@@ -46,9 +48,13 @@ def stable_set_document(found: sp.Set, name: str) -> Document:
         return [*left, symbol, *right] if left or right else ["every ", symbol]
 
     def exact(end: sp.Expr) -> sp.Expr:
-        return implicit.setdefault(end, sp.Symbol(f"{name}_{len(implicit) + 1}")) if isinstance(end, sp.CRootOf) else end
+        return (
+            implicit.setdefault(end, sp.Symbol(f"{name}_{len(implicit) + 1}")) if isinstance(end, sp.CRootOf) else end
+        )
 
-    blocks: list[Block] = [Paragraph("Training is stable exactly for" if found else ["No value of ", symbol, " is stable."])]
+    blocks: list[Block] = [
+        Paragraph("Training is stable exactly for" if found else ["No value of ", symbol, " is stable."])
+    ]
     for piece in intervals(found):
         line = bounded(piece, exact(piece.inf), exact(piece.sup))
         if not all(end.is_Integer or end.is_infinite for end in (piece.inf, piece.sup)):
@@ -56,5 +62,7 @@ def stable_set_document(found: sp.Set, name: str) -> Document:
         blocks.append(Paragraph(line))
     for end, label in implicit.items():
         polynomial = end.poly.as_expr(symbol)
-        blocks.append(Paragraph(["where ", label, f" is real root number {end.index + 1}, from the left, of ", polynomial]))
+        blocks.append(
+            Paragraph(["where ", label, f" is real root number {end.index + 1}, from the left, of ", polynomial])
+        )
     return Document("Stable set", blocks)

@@ -7,11 +7,22 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, Picture, Prose, Table, parts
-from triadyn_reports.documents.mathematics import aligned, aligned_rows, printed_width
 from triadyn_symbolic.display import columns, markdown_text
 from triadyn_symbolic.typed.names import GREEK
 from triadyn_symbolic.typed.notation import latex, text
+
+from triadyn_reports.documents.blocks import (
+    Block,
+    Equation,
+    Equations,
+    Heading,
+    Paragraph,
+    Picture,
+    Prose,
+    Table,
+    parts,
+)
+from triadyn_reports.documents.mathematics import aligned, aligned_rows, printed_width
 
 _TERMINAL_WIDTH = 110
 _STYLE = """
@@ -21,16 +32,29 @@ math { font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", math; 
 .equations { display: grid; grid-template-columns: max-content 1fr; gap: .4em .3em; align-items: baseline;
   margin: 1em 2em; padding: .3em 0; overflow-x: auto; overflow-y: hidden; }
 .equations > :nth-child(odd) { text-align: right; }
-table { border-collapse: collapse; font-size: 15px; } th, td { text-align: left; vertical-align: top; padding: .35em .7em; }
-tr { border-bottom: 1px solid #ccc; } img { max-width: 100%; } figure { margin: 1.5em 0; } figcaption { font-size: 15px; }
+table { border-collapse: collapse; font-size: 15px; }
+th, td { text-align: left; vertical-align: top; padding: .35em .7em; }
+tr { border-bottom: 1px solid #ccc; } img { max-width: 100%; }
+figure { margin: 1.5em 0; } figcaption { font-size: 15px; }
 """
 _LATEX_CHARACTERS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{letter: f"$\\{name}$" for name, letter in GREEK.items() if name != "omicron"},
     **{character: f"${character}$" for character in "<>|"},
     **{raised: f"$^{digit}$" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"–": "--", "−": "$-$", "…": r"\dots{}", "×": r"$\times$", "≈": r"$\approx$", "·": r"$\cdot$", "≤": r"$\le$", "√": r"$\surd$", "“": "``", "”": "''"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "–": "--",
+    "−": "$-$",
+    "…": r"\dots{}",
+    "×": r"$\times$",
+    "≈": r"$\approx$",
+    "·": r"$\cdot$",
+    "≤": r"$\le$",
+    "√": r"$\surd$",
+    "“": "``",
+    "”": "''",
 }
 
 
@@ -44,7 +68,9 @@ def _text_equation(equation: Equation) -> str:
     if getattr(equation.right, "is_Matrix", False) and hasattr(equation.right, "tolist"):
         rows = [[text(entry) for entry in row] for row in equation.right.tolist()]
         lines = [f"[ {line} ]" for line in columns(rows, str.center)]
-        return "\n".join((left if i == (len(lines) - 1) // 2 else " " * len(left)) + line for i, line in enumerate(lines))
+        return "\n".join(
+            (left if i == (len(lines) - 1) // 2 else " " * len(left)) + line for i, line in enumerate(lines)
+        )
     right = text(equation.right) + (f"    ({equation.note})" if equation.note else "")
     return textwrap.fill(right, _TERMINAL_WIDTH, initial_indent=left, subsequent_indent=" " * 8, break_long_words=False)
 
@@ -82,7 +108,11 @@ def as_markdown(title: str, blocks: Sequence[Block]) -> str:
             case Equations():
                 return f"$$\n\\begin{{aligned}}\n{aligned(block.rows)}\n\\end{{aligned}}\n$$"
             case Table():
-                rows = [list(map(prose, block.header)), ["---"] * len(block.header), *(map(prose, r) for r in block.rows)]
+                rows = [
+                    list(map(prose, block.header)),
+                    ["---"] * len(block.header),
+                    *(map(prose, r) for r in block.rows),
+                ]
                 return "\n".join(f"| {' | '.join(row)} |" for row in rows)
             case Picture():
                 return f"![{block.name}]({block.name})\n\n{escaped(block.caption)}"
@@ -114,7 +144,9 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
             case Table():
                 header, *body = (" & ".join(map(prose, row)) + r" \\" for row in (block.header, *block.rows))
                 layout = "l" * len(block.header)
-                return fitted("\n".join([f"\\begin{{tabular}}{{{layout}}}", header, r"\hline", *body, r"\end{tabular}"]))
+                return fitted(
+                    "\n".join([f"\\begin{{tabular}}{{{layout}}}", header, r"\hline", *body, r"\end{tabular}"])
+                )
             case Picture():
                 return f"{fitted(f'{chr(92)}includegraphics{{{block.name}}}')}\n{escaped(block.caption)}"
 
@@ -127,7 +159,9 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
         r"\begin{document}",
     )
     body = [f"\\section*{{{escaped(title)}}}", *map(write, blocks)]
-    return "\n".join([*preamble, "\n\n".join(body).replace("\n\n\\begin{align*}", "\n\\begin{align*}"), r"\end{document}", ""])
+    return "\n".join(
+        [*preamble, "\n\n".join(body).replace("\n\n\\begin{align*}", "\n\\begin{align*}"), r"\end{document}", ""]
+    )
 
 
 def as_html(title: str, blocks: Sequence[Block]) -> str:
@@ -137,7 +171,9 @@ def as_html(title: str, blocks: Sequence[Block]) -> str:
         return re.sub(r' xmlns="[^"]*"', ' displaystyle="true"', convert(source)) if source else ""
 
     def prose(content: Prose) -> str:
-        return _joined(content, html.escape, lambda expression: mathml(latex(expression)).replace('"true"', '"false"', 1))
+        return _joined(
+            content, html.escape, lambda expression: mathml(latex(expression)).replace('"true"', '"false"', 1)
+        )
 
     def write(block: Block) -> str:
         match block:
@@ -153,9 +189,14 @@ def as_html(title: str, blocks: Sequence[Block]) -> str:
                 rows = ("".join(f"<td>{prose(cell)}</td>" for cell in row) for row in block.rows)
                 return f"<table>{''.join(f'<tr>{row}</tr>' for row in (header, *rows))}</table>"
             case Picture():
-                image = f'<img alt="{html.escape(block.name)}" src="data:image/png;base64,{base64.b64encode(block.png).decode()}">'
+                data = base64.b64encode(block.png).decode()
+                image = f'<img alt="{html.escape(block.name)}" src="data:image/png;base64,{data}">'
                 return f"<figure>{image}<figcaption>{html.escape(block.caption)}</figcaption></figure>"
 
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(title)}</title>'
+    head = (
+        f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(title)}</title>'
+    )
     body = "\n".join([f"<h1>{html.escape(title)}</h1>", *map(write, blocks)])
-    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n{body}\n</body></html>\n'
+    return (
+        f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n{body}\n</body></html>\n'
+    )

@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
 from triadyn_numeric.datasets import study_of
 from triadyn_numeric.files import replacing
 from triadyn_symbolic.errors import InputError
@@ -18,7 +17,15 @@ from triadyn_symbolic.typed.notation import latex, latex_name
 from triadyn_symbolic.typed.reader import read
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, PINK, SKY, YELLOW, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#F0E442", "#D55E00"
+BLUE, ORANGE, GREEN, PINK, SKY, YELLOW, RED = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#F0E442",
+    "#D55E00",
+)
 GREY, PALE = "#777777", "#E4E4E4"
 MOST_AXES = 4
 _MOST_CELLS_ACROSS = 1500
@@ -48,7 +55,11 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 def label(name: Hashable) -> str:
     name = str(name)
-    return f"${latex_name(name.removeprefix('start_'))}$ at the start" if name.startswith("start_") else f"${latex_name(name)}$"
+    return (
+        f"${latex_name(name.removeprefix('start_'))}$ at the start"
+        if name.startswith("start_")
+        else f"${latex_name(name)}$"
+    )
 
 
 def number(value: object) -> str:
@@ -97,7 +108,9 @@ def _spread(length: int, count: int) -> list[int]:
 
 
 def is_geometric(values: Any) -> bool:
-    return bool(len(values) > 2 and values[0] > 0 and values[-1] > 20 * values[0] and np.ptp(np.diff(np.log(values))) < 1e-6)
+    return bool(
+        len(values) > 2 and values[0] > 0 and values[-1] > 20 * values[0] and np.ptp(np.diff(np.log(values))) < 1e-6
+    )
 
 
 def edges(values: Any) -> Any:
@@ -128,7 +141,9 @@ def panels(result: xr.Dataset, field: str) -> tuple[Figure, list[tuple[Axes, xr.
         axes = figure.add_subplot(rows, columns, index + 1)
         axes.set_xlabel(label(across) if index + columns >= len(places) else "")
         axes.set_ylabel(label(up) if index % columns == 0 else "")
-        axes.set_title(",  ".join(setting(name, f"{result[name].values[i]:.3g}") for name, i in place.items()), fontsize=10)
+        axes.set_title(
+            ",  ".join(setting(name, f"{result[name].values[i]:.3g}") for name, i in place.items()), fontsize=10
+        )
         drawn.append((axes, result.isel(place)))
     figure.suptitle(caption(result), fontsize=10)
     return figure, drawn
@@ -136,7 +151,9 @@ def panels(result: xr.Dataset, field: str) -> tuple[Figure, list[tuple[Axes, xr.
 
 def legend_below(figure: Figure, handles: Sequence[Any], columns: int = 5) -> None:
     if handles:
-        figure.legend(handles=handles, loc="outside lower center", ncols=min(columns, len(handles)), frameon=False, fontsize=9)
+        figure.legend(
+            handles=handles, loc="outside lower center", ncols=min(columns, len(handles)), frameon=False, fontsize=9
+        )
 
 
 def runs_of(mask: Any) -> Iterator[tuple[int, int]]:

@@ -11,11 +11,15 @@ from matplotlib.colors import ListedColormap, Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-
-from triadyn_reports.figures import canvas
 from triadyn_symbolic.analysis.stability import Verdict
 
-_MARKS = {Verdict.MARGINAL: (canvas.GREEN, "o"), Verdict.INCONCLUSIVE: (canvas.PINK, "D"), Verdict.UNDEFINED: (canvas.GREY, "X")}
+from triadyn_reports.figures import canvas
+
+_MARKS = {
+    Verdict.MARGINAL: (canvas.GREEN, "o"),
+    Verdict.INCONCLUSIVE: (canvas.PINK, "D"),
+    Verdict.UNDEFINED: (canvas.GREY, "X"),
+}
 _MOST_MARKERS = 60
 
 
@@ -58,7 +62,9 @@ def map_figure(result: xr.Dataset) -> Figure:
         if (verdicts == verdict).any()
     ]
     shades = {Verdict.STABLE: -0.35, Verdict.UNSTABLE: 0.35}
-    patches = [Patch(color=scale.style["cmap"]((t + 1) / 2), label=str(v)) for v, t in shades.items() if (verdicts == v).any()]
+    patches = [
+        Patch(color=scale.style["cmap"]((t + 1) / 2), label=str(v)) for v, t in shades.items() if (verdicts == v).any()
+    ]
     canvas.legend_below(figure, patches + handles)
     return figure
 
@@ -110,7 +116,17 @@ def draw_region(axes: Axes, panel: xr.Dataset, scale: MarginScale) -> None:
         colours[across, up] = to_rgba(colour)
         if 0 < len(across) <= max(_MOST_MARKERS, 4 * max(verdicts.shape)):  # A thin line of cells would be missed.
             shown = slice(None, None, -(-len(across) // _MOST_MARKERS))
-            axes.scatter(x[across[shown]], y[up[shown]], 18, colour, marker=marker, edgecolors="white", linewidths=0.4, zorder=3, clip_on=False)
+            axes.scatter(
+                x[across[shown]],
+                y[up[shown]],
+                18,
+                colour,
+                marker=marker,
+                edgecolors="white",
+                linewidths=0.4,
+                zorder=3,
+                clip_on=False,
+            )
     canvas.paint(axes, field, colours)
     is_stable = verdicts == Verdict.STABLE
     if is_stable.any() and not is_stable.all():

@@ -1,5 +1,6 @@
 """A run's path coloured by time, and its distance against time."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-
 from triadyn_numeric.datasets import settings_of
+
 from triadyn_reports.figures import canvas
 
 _PIECES = 64
@@ -57,7 +58,7 @@ def draw_path(axes: Any, result: xr.Dataset) -> int:
     if len(points) == 1:
         points, labels = [steps, *points], ["step", *labels]
     borders = np.unique((np.linspace(0, 1, _PIECES + 1) ** (1 / _GAMMA) * (len(steps) - 1)).astype(int))
-    for first, last in zip(borders, borders[1:]):
+    for first, last in pairwise(borders):
         colour = colormaps["viridis"](time_scale(steps[-1])(steps[first]))
         axes.plot(*(row[first : last + 1] for row in points), color=colour, linewidth=0.7, rasterized=len(steps) > 5000)
     axes.plot(*(row[:1] for row in points), "o", color="black", fillstyle="none", markersize=6, zorder=10)

@@ -2,17 +2,17 @@
 
 import xarray as xr
 from matplotlib.figure import Figure
-
 from triadyn_numeric.datasets import kind_of
 from triadyn_numeric.runs.check import Check
 from triadyn_numeric.tuning.compare import Comparison
 from triadyn_numeric.tuning.tune import Tuning
+from triadyn_symbolic.analysis.stability import Stability
+from triadyn_symbolic.errors import unknown
+
 from triadyn_reports.figures import sweeps
 from triadyn_reports.figures.maps import map_figure
 from triadyn_reports.figures.paths import path_figure
 from triadyn_reports.figures.points import check_figure, comparison_figure, roots_figure
-from triadyn_symbolic.analysis.stability import Stability
-from triadyn_symbolic.errors import unknown
 
 KINDS = {"path": ("path", "distance"), "sweep": tuple(sweeps.KINDS)}
 

@@ -5,13 +5,13 @@ from itertools import cycle
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-
 from triadyn_numeric.runs.check import Check
 from triadyn_numeric.tuning.compare import Comparison
+from triadyn_symbolic.analysis.stability import Stability, Verdict
 from triadyn_symbolic.errors import InputError
+
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.maps import MarginScale
-from triadyn_symbolic.analysis.stability import Stability, Verdict
 
 
 def roots_figure(result: Stability) -> Figure:
@@ -52,10 +52,19 @@ def check_figure(result: Check) -> Figure:
     measured[agrees & (derived == 0)] = 0  # The sign of rounding noise would be magnified too.
     axes.plot([-1, 1], [-1, 1], color=canvas.GREY, linewidth=0.8)
     for chosen, marker, colour, name in ((agrees, "o", canvas.BLUE, "agrees"), (~agrees, "x", canvas.RED, "disagrees")):
-        axes.plot(scale(derived[chosen]), scale(measured[chosen]), marker, color=colour, fillstyle="none", label=f"{name} ({chosen.sum()})")
+        axes.plot(
+            scale(derived[chosen]),
+            scale(measured[chosen]),
+            marker,
+            color=colour,
+            fillstyle="none",
+            label=f"{name} ({chosen.sum()})",
+        )
     axes.set_xticks(*scale.ticks(), fontsize=8, rotation=60)
     axes.set_yticks(*scale.ticks(), fontsize=8)
-    axes.set(xlabel="radius in the map", ylabel="radius measured by simulation", title=f"worst error {result.max_error:.1e}")
+    axes.set(
+        xlabel="radius in the map", ylabel="radius measured by simulation", title=f"worst error {result.max_error:.1e}"
+    )
     axes.legend(frameon=False)
     return figure
 
@@ -82,6 +91,11 @@ def comparison_figure(result: Comparison) -> Figure:
     axes.set_yticks(np.arange(len(methods) - 1) + 0.5, minor=True)
     axes.tick_params(axis="y", which="both", length=0)
     axes.grid(axis="y", which="minor", color=canvas.PALE)
-    axes.set(xscale="log", xlim=(low, never**2 / high), ylim=(len(methods) - 0.5, -0.5), xlabel="steps to gain a digit, at the best parameters")
+    axes.set(
+        xscale="log",
+        xlim=(low, never**2 / high),
+        ylim=(len(methods) - 0.5, -0.5),
+        xlabel="steps to gain a digit, at the best parameters",
+    )
     canvas.legend_below(figure, axes.get_legend_handles_labels()[0])
     return figure

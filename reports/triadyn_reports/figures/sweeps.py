@@ -10,11 +10,11 @@ from matplotlib.colors import CenteredNorm, LogNorm, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-
 from triadyn_numeric.runs.outcome import Outcome
+from triadyn_symbolic.errors import InputError
+
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.paths import variables
-from triadyn_symbolic.errors import InputError
 
 KINDS = {"bifurcation": (1,), "cube": (3,), "slices": (2, 3, 4), "basins": (2, 3, 4), "lyapunov": (2, 3, 4)}
 """The numbers of axes that each can show."""
@@ -26,9 +26,19 @@ _MOST_BUBBLES_ACROSS = 30
 def sweep_kind(kind: str | None, dimensions: list[str]) -> str:
     if kind is None:
         are_starts = all(name.startswith("start_") for name in dimensions[:2])
-        return "bifurcation" if len(dimensions) == 1 else "basins" if are_starts else "cube" if len(dimensions) == 3 else "slices"
+        return (
+            "bifurcation"
+            if len(dimensions) == 1
+            else "basins"
+            if are_starts
+            else "cube"
+            if len(dimensions) == 3
+            else "slices"
+        )
     if len(dimensions) not in KINDS[kind]:
-        raise InputError(f"A {kind} figure needs {' or '.join(map(str, KINDS[kind]))} axes, and this sweep has {len(dimensions)}.")
+        raise InputError(
+            f"A {kind} figure needs {' or '.join(map(str, KINDS[kind]))} axes, and this sweep has {len(dimensions)}."
+        )
     return kind
 
 
@@ -37,7 +47,13 @@ def sweep_figure(result: xr.Dataset, kind: str | None) -> Figure:
     kind = sweep_kind(kind, list(map(str, result["distance"].dims)))
     if kind == "lyapunov" and kind not in result:
         raise InputError("This sweep has no Lyapunov exponents. Run it with lyapunov=True, or --lyapunov.")
-    return {"bifurcation": _bifurcation, "cube": _cube, "slices": _distances, "basins": _basins, "lyapunov": _exponents}[kind](result)
+    return {
+        "bifurcation": _bifurcation,
+        "cube": _cube,
+        "slices": _distances,
+        "basins": _basins,
+        "lyapunov": _exponents,
+    }[kind](result)
 
 
 def _bifurcation(result: xr.Dataset) -> Figure:
@@ -63,7 +79,9 @@ def _bifurcation(result: xr.Dataset) -> Figure:
         for axes, (first, last) in ((axes, stretch) for axes in panels for stretch in stretches):
             axes.axvspan(borders[first], borders[last], facecolor=colour, linewidth=0)
         handles += [Patch(facecolor=colour, label=str(outcome))] if stretches else []
-    panels[-1].set(xlabel=canvas.label(name), xlim=(borders[0], borders[-1]), xscale="log" if canvas.is_geometric(x) else "linear")
+    panels[-1].set(
+        xlabel=canvas.label(name), xlim=(borders[0], borders[-1]), xscale="log" if canvas.is_geometric(x) else "linear"
+    )
     figure.suptitle(canvas.caption(result), fontsize=10)
     canvas.legend_below(figure, handles)
     return figure
@@ -75,7 +93,9 @@ def _cube(result: xr.Dataset) -> Figure:
     distance = result["distance"].values
     finite = distance[np.isfinite(distance)]
     cap = 1.0 if not len(finite) or finite.min() < 1 else float(min(np.median(finite), 1e3 * finite.min()))
-    figure.colorbar(draw_cube(axes, result, cap), ax=axes, shrink=0.7, pad=0.08, label="final distance; farther runs are not drawn")
+    figure.colorbar(
+        draw_cube(axes, result, cap), ax=axes, shrink=0.7, pad=0.08, label="final distance; farther runs are not drawn"
+    )
     figure.suptitle(canvas.caption(result), fontsize=10)
     return figure
 
@@ -83,11 +103,15 @@ def _cube(result: xr.Dataset) -> Figure:
 def draw_cube(axes: Any, result: xr.Dataset, cap: float) -> Any:
     """A bubble for each run that ends nearer than `cap`: the nearer, the larger."""
     field = result["distance"]
-    field = field.isel({name: slice(None, None, -(-size // _MOST_BUBBLES_ACROSS)) for name, size in field.sizes.items()})
+    field = field.isel(
+        {name: slice(None, None, -(-size // _MOST_BUBBLES_ACROSS)) for name, size in field.sizes.items()}
+    )
     near = field.values < cap
     places = [field[name].values[index] for name, index in zip(field.dims, np.nonzero(near))]
     sizes = 3 + 70 * (1 - field.values[near] / cap) ** 2
-    bubbles = axes.scatter(*places, s=sizes, c=field.values[near], cmap="viridis", norm=Normalize(0, cap), depthshade=False, linewidths=0)
+    bubbles = axes.scatter(
+        *places, s=sizes, c=field.values[near], cmap="viridis", norm=Normalize(0, cap), depthshade=False, linewidths=0
+    )
     for letter, name in zip("xyz", field.dims):
         axes.set(**{f"{letter}label": canvas.label(name), f"{letter}lim": result[name].values[[0, -1]]})
         getattr(axes, f"{letter}axis").set_major_locator(MaxNLocator(2))
@@ -118,7 +142,14 @@ def _distances(result: xr.Dataset) -> Figure:
     distance = result["distance"].values
     usable = np.clip(distance[np.isfinite(distance)], 1e-12, 1e6)
     low, high = np.quantile(usable, [0.01, 0.95]) if len(usable) else (1, 1)
-    return _coloured(result, "distance", "final distance", "viridis", LogNorm(low, max(high, 2 * low)), [Outcome.STALLED, Outcome.DIVERGED])
+    return _coloured(
+        result,
+        "distance",
+        "final distance",
+        "viridis",
+        LogNorm(low, max(high, 2 * low)),
+        [Outcome.STALLED, Outcome.DIVERGED],
+    )
 
 
 def _exponents(result: xr.Dataset) -> Figure:
@@ -137,7 +168,10 @@ def _attractors(ends: Any, names: list[str]) -> tuple[Any, list[str]]:
     signs, numbers = np.unique(np.sign(rounded), axis=0, return_inverse=True)
     if len(signs) > len(_BASINS):
         return np.zeros(len(ends), int), ["settled"]
-    described = ([f"{canvas.label(name)} {'>' if sign > 0 else '<'} 0" for name, sign in zip(names, row) if sign] for row in signs)
+    described = (
+        [f"{canvas.label(name)} {'>' if sign > 0 else '<'} 0" for name, sign in zip(names, row) if sign]
+        for row in signs
+    )
     return numbers.ravel(), [f"settled, {', '.join(parts) or 'at 0'}" for parts in described]
 
 
@@ -152,6 +186,8 @@ def _basins(result: xr.Dataset) -> Figure:
     for axes, panel in panels:
         canvas.paint(axes, panel["outcome"], to_rgba_array(palette)[panel["_basin"].values])
     entries = enumerate(zip(palette, [*labels, *map(str, _UNSETTLED)]))
-    handles = [Patch(facecolor=c, edgecolor=canvas.GREY, label=name) for index, (c, name) in entries if (basin == index).any()]
+    handles = [
+        Patch(facecolor=c, edgecolor=canvas.GREY, label=name) for index, (c, name) in entries if (basin == index).any()
+    ]
     canvas.legend_below(figure, handles, columns=3)
     return figure

@@ -63,7 +63,9 @@ def guards(expression: sp.Expr, variables: Collection[sp.Symbol] = ()) -> Iterat
         elif not base.free_symbols.isdisjoint(variables):
             yield Guard(base, "positive", "a kink or a root of a negative number")
         else:
-            yield Guard(base, "nonnegative" if exponent.is_positive else "positive", "a root that is not real or finite")
+            yield Guard(
+                base, "nonnegative" if exponent.is_positive else "positive", "a root that is not real or finite"
+            )
     elif isinstance(expression, sp.log):
         yield Guard(expression.args[0], "positive", "a logarithm of a number that is not positive")
     elif isinstance(expression, sp.tan):

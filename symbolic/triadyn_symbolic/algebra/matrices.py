@@ -51,7 +51,10 @@ def _by_bareiss(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
         if pivot.is_zero():
             return pivot
         matrix = [
-            [(bounded_product(pivot, entry) - bounded_product(first, above)) / previous for entry, above in zip(row, top)]
+            [
+                (bounded_product(pivot, entry) - bounded_product(first, above)) / previous
+                for entry, above in zip(row, top)
+            ]
             for first, *row in matrix
         ]
         if place % 2:
@@ -134,5 +137,7 @@ def null_space(matrix: Sequence[Sequence[sp.Expr]]) -> list[list[sp.Expr]]:
     bound = dict(zip(pivots, rows))
     columns = range(len(matrix))
     return [
-        [-bound[i][free] if i in bound else sp.Integer(i == free) for i in columns] for free in columns if free not in bound
+        [-bound[i][free] if i in bound else sp.Integer(i == free) for i in columns]
+        for free in columns
+        if free not in bound
     ]

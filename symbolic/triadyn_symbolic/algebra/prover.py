@@ -81,7 +81,9 @@ class Prover:
         name = self._unknowns[node] = f"v{len(self._unknowns)}"
         if node.is_Pow and node.exp.is_Rational and node.exp.q <= 16:
             base = self._term(node.base)
-            self._facts.append(f"(=> (>= {base} 0.0) (and (>= {name} 0.0) (= {base} (* {' '.join([name] * node.exp.q)}))))")
+            self._facts.append(
+                f"(=> (>= {base} 0.0) (and (>= {name} 0.0) (= {base} (* {' '.join([name] * node.exp.q)}))))"
+            )
         elif node.is_number:
             enclosure = accurate(node, 60)
             middle, radius = (from_rational(part.fmpq()) for part in (enclosure.mid(), enclosure.rad()))

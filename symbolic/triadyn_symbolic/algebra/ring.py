@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add, mul
+from typing import TypeAlias
 
 import flint
 import sympy as sp
@@ -14,7 +15,7 @@ from triadyn_symbolic import limits
 from triadyn_symbolic.algebra.constants import ball, from_rational, precision, rational, sign
 from triadyn_symbolic.errors import LimitError, UndefinedError, shorten
 
-Polynomial = flint.fmpq_mpoly
+Polynomial: TypeAlias = flint.fmpq_mpoly
 
 
 def check_size(terms: int) -> None:
@@ -73,7 +74,7 @@ class Ratio:
 
 
 class Ring:
-    """Polynomials in the symbols of some expressions. Whatever else they hold, such as √2 or exp(a), is a generator too."""
+    """Polynomials in the symbols of some expressions. Any other part, such as √2 or exp(a), is a generator too."""
 
     def __init__(self, expressions: Iterable[sp.Expr]) -> None:
         found = {generator for expression in expressions for generator in _generators(expression)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import flint
@@ -45,13 +45,17 @@ def reach(coefficients: Sequence[Any], sign_of: Callable[[Any], int | None]) -> 
 
 
 class Spectrum:
-    """The roots of one polynomial, from its coefficients: lowest power first, all FLINT rationals or all SymPy constants."""
+    """The roots of one polynomial. Its coefficients come lowest power first, as FLINT rationals or SymPy constants."""
 
     def __init__(self, coefficients: Sequence[Any]) -> None:
         if all(getattr(value, "is_Rational", False) for value in coefficients):
             coefficients = [rational(value) for value in coefficients]
-        self.coefficients = coefficients
         self.is_rational = isinstance(coefficients[0], flint.fmpq)
+        self.zeros = next(k for k, value in enumerate(coefficients) if (value if self.is_rational else sign(value)))
+        self.coefficients = list(coefficients[self.zeros :])
+
+    def _balls(self, coefficients: Sequence[Any]) -> list[flint.arb]:
+        return list(map(flint.arb if self.is_rational else ball, coefficients))
 
     @cached_property
     def reach(self) -> Reach:
@@ -59,52 +63,90 @@ class Spectrum:
             found = reach(self.coefficients, lambda value: (value > 0) - (value < 0))
         else:
             with precision(256):
-                found = reach(list(map(ball, self.coefficients)), lambda v: 1 if v > 0 else -1 if v < 0 else None)
+                found = reach(self._balls(self.coefficients), _sign_of_ball)
             if found is None:
                 field, elements = _in_field(self.coefficients)
                 found = reach(elements, lambda value: sign(field.to_sympy(value)) if value else 0)
         assert found is not None
         return found
 
-    def roots(self, bits: int) -> list[tuple[flint.acb, int]]:
-        """Certified enclosures of the distinct roots, each with its multiplicity."""
+    def _isolated(self, bits: int) -> list[tuple[flint.acb, int]] | None:
+        """Certified roots with their multiplicities, or None if some lie too close together to part quickly."""
+        factors = [(self.coefficients, 1)]
         if self.is_rational:
-            with precision(bits):
-                return list(flint.fmpq_poly(list(self.coefficients)).complex_roots())
-        return [(root, times) for factor, times in self._simple_factors for root in _simple_roots(factor, bits)]
+            factors = [(f.coeffs(), times) for f, times in flint.fmpq_poly(self.coefficients).factor_squarefree()[1]]
+        most = 2 * bits + 256
+        try:
+            with precision(most):
+                polynomials = [(flint.acb_poly(self._balls(factor)), times) for factor, times in factors]
+                tolerance = flint.arb(2) ** -bits
+            with precision(64):
+                return [(root, times) for p, times in polynomials for root in p.roots(tolerance, maxprec=most)]
+        except ValueError:
+            return None
 
-    @cached_property
-    def _simple_factors(self) -> list[tuple[list[sp.Expr], int]]:
-        zeros = next(power for power, value in enumerate(self.coefficients) if sign(value))
-        rest = list(self.coefficients[zeros:])
-        with precision(256):
-            is_simple = _isolated(rest, 64) is not None
-        factors = [(rest, 1)]
-        if not is_simple:
-            field, elements = _in_field(rest)
-            parts = sp.Poly.from_list(elements[::-1], sp.Dummy(), domain=field).sqf_list()[1]
-            factors = [(part.all_coeffs()[::-1], times) for part, times in parts]
-        return [*factors, ([sp.S.Zero, sp.S.One], zeros)] if zeros else factors
+    def roots(self) -> list[complex]:
+        """To about float64, for display."""
+        if (found := self._isolated(64)) is None:
+            with precision(512):
+                *lower, leading = self._balls(self.coefficients)
+                shift = [[int(i == j + 1) for i in range(len(lower))] for j in range(len(lower) - 1)]
+                companion = flint.acb_mat([*shift, [-value / leading for value in lower]])
+                found = [(root, 1) for root in companion.eig(algorithm="approx")]
+        roots = [complex(root) for root, times in found for _ in range(times)] + [0j] * self.zeros
+        return [complex(root.real) if abs(root.imag) < 1e-19 else root for root in roots]
 
     def radius_and_margin(self, bits: int) -> tuple[flint.arb, flint.arb]:
         """The largest modulus and one minus it, each with `bits` correct leading bits."""
-        if self.reach is Reach.ON_CIRCLE:
-            return flint.arb(1), flint.arb(0)
-        working = bits + 24
-        while True:
-            roots = self.roots(working)
+        if self.reach is Reach.ON_CIRCLE or len(self.coefficients) == 1:
+            return (flint.arb(1), flint.arb(0)) if self.reach is Reach.ON_CIRCLE else (flint.arb(0), flint.arb(1))
+        for working in (bits + 32, bits + 192):
+            if (roots := self._isolated(working)) is None:
+                break
             with precision(working):
-                radius = flint.arb(0)
-                for root, _ in roots:
-                    radius = radius.max(abs(root))
+                radius = reduce(flint.arb.max, (abs(root) for root, _ in roots))
                 margin = 1 - radius
             if min(radius.rel_accuracy_bits(), margin.rel_accuracy_bits()) >= bits:
                 return radius, margin
-            working *= 2
+        return self._by_bisection(bits)
+
+    def _by_bisection(self, bits: int) -> tuple[flint.arb, flint.arb]:
+        """Needs no root apart from another. It finds x, whose relative error bounds that of both results."""
+        working = 2 * bits + 128
+
+        def radius_and_margin(x: flint.arb) -> tuple[flint.arb, flint.arb]:
+            return (x / (1 + x), 1 / (1 + x)) if self.reach is Reach.INSIDE else (1 + x, -x)
+
+        def is_too_large(x: flint.arb) -> bool:
+            nonlocal working
+            while working <= max(_MOST_BITS, 64 * bits):
+                with precision(working):
+                    radius = radius_and_margin(x)[0]
+                    found = reach([c * radius**k for k, c in enumerate(self._balls(self.coefficients))], _sign_of_ball)
+                if found is not None:
+                    return found is Reach.INSIDE
+                working *= 2
+            raise LimitError("The radius is too near 0 or 1 to measure. Use less extreme values.")
+
+        with precision(bits + 32):
+            # Odd numbers keep the trials from landing exactly on a simple radius, where no precision would decide.
+            low, high = flint.arb(0.31830988), flint.arb(2.71828182)
+            while is_too_large(low):
+                low, high = (low * low).mid(), low
+            while not is_too_large(high):
+                low, high = high, (high * high).mid()
+            while low.union(high).rel_accuracy_bits() < bits + 2:
+                middle = (low * high).sqrt().mid()
+                low, high = (low, middle) if is_too_large(middle) else (middle, high)
+            return radius_and_margin(low.union(high))
+
+
+def _sign_of_ball(value: flint.arb) -> int | None:
+    return 1 if value > 0 else -1 if value < 0 else None
 
 
 def largest_block_on_circle(matrix: sp.Matrix, coefficients: Sequence[sp.Expr]) -> int:
-    """The size of the largest Jordan block on the unit circle, given a characteristic polynomial with no root outside."""
+    """The size of the largest Jordan block on the unit circle, given that no root lies outside it."""
     size = matrix.rows
     field, elements = _in_field([*matrix, *coefficients])
     exact = DomainMatrix.from_list_flat(elements[: size * size], (size, size), field)
@@ -120,24 +162,3 @@ def largest_block_on_circle(matrix: sp.Matrix, coefficients: Sequence[sp.Expr]) 
 def _in_field(constants: Sequence[sp.Expr]) -> tuple[Any, list[Any]]:
     field, elements = construct_domain([sp.expand(constant) for constant in constants], extension=True, field=True)
     return field, list(elements)
-
-
-def _isolated(coefficients: Sequence[sp.Expr], bits: int) -> list[flint.acb] | None:
-    try:
-        polynomial = flint.acb_poly([ball(value) for value in coefficients])
-        return list(polynomial.roots(tol=flint.arb(2) ** -bits, maxprec=flint.ctx.prec))
-    except ValueError:
-        return None
-
-
-def _simple_roots(coefficients: Sequence[sp.Expr], bits: int) -> list[flint.acb]:
-    if len(coefficients) == 2:
-        with precision(bits):
-            return [flint.acb(-ball(coefficients[0]) / ball(coefficients[1]))]
-    working = 2 * bits + 128
-    while working <= max(_MOST_BITS, 8 * bits):
-        with precision(working):
-            if (roots := _isolated(coefficients, bits)) is not None:
-                return roots
-        working *= 4
-    raise LimitError("Cannot separate the roots at these irrational values. Use rational values.")

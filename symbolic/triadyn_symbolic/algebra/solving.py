@@ -72,7 +72,9 @@ class _Solver:
             (equation, unknown, slope)
             for equation in sorted(equations, key=sp.count_ops)
             for unknown in self.unknowns
-            if (slope := derivative(equation, unknown)) != 0 and equation.is_polynomial(unknown) and not slope.has(unknown)
+            if (slope := derivative(equation, unknown)) != 0
+            and equation.is_polynomial(unknown)
+            and not slope.has(unknown)
         ]
         for equation, unknown, slope in linear:
             if not slope.has(*self.unknowns):
@@ -132,7 +134,9 @@ def is_finite(expression: sp.Expr) -> bool:
 
 
 def _is_monotone(function: sp.Expr, variable: sp.Symbol) -> bool:
-    if function.has(sp.tan, sp.log, sp.sign, sp.Heaviside) or any(not p.exp.is_positive for p in function.atoms(sp.Pow)):
+    if function.has(sp.tan, sp.log, sp.sign, sp.Heaviside) or any(
+        not p.exp.is_positive for p in function.atoms(sp.Pow)
+    ):
         return False
     slope = derivative(function, variable)
     # 1 − tanh² is positive, which SymPy does not see.

@@ -28,7 +28,10 @@ class Tape:
     outputs: tuple[int, ...]
 
     def bind(self, numbers: Any) -> Callable[[Sequence[Any]], list[Any]]:
-        """The tape as a function. `numbers` supplies `constant(expr)` and the named functions, and may supply `muladd`."""
+        """The tape as a function.
+
+        `numbers` supplies `constant(expr)` and the named functions, and may supply `muladd`.
+        """
         constants = [numbers.constant(constant) for constant in self.constants]
         steps = [(getattr(numbers, name, None) or _OPERATORS[name], slots) for name, slots in self.operations]
 
@@ -110,8 +113,8 @@ class _Recorder:
             negative = term.is_Mul and term.args[0] == -1
             factors = sp.Mul.make_args(-term if negative else term)
             if len(factors) > 1 and term.free_symbols and not any(map(_is_reciprocal, factors)):
-                *early, last = sorted(factors, key=lambda factor: self.ready(self.visit(factor)))
-                signed.append((True, self.visit(last), self.visit(sp.Mul(*early, evaluate=False)), negative))
+                *others, latest = sorted(factors, key=lambda factor: self.ready(self.visit(factor)))
+                signed.append((True, self.visit(latest), self.visit(sp.Mul(*others, evaluate=False)), negative))
             else:
                 place = self.visit(-term if negative else term)
                 signed.append((False, place, place, negative))

@@ -134,7 +134,9 @@ def _solved(system: System) -> list[Binding]:
     except (UnsolvedError, LimitError):
         origin = dict.fromkeys(variables, sp.S.Zero)
         hint = f" One is {describe(origin)}." if _is_at_rest(system, origin) else ""
-        raise EquilibriumError(f"Could not list all the equilibria.{hint} Name the one to analyse with {_HOW}.") from None
+        raise EquilibriumError(
+            f"Could not list all the equilibria.{hint} Name the one to analyse with {_HOW}."
+        ) from None
 
 
 def _is_at_rest(system: System, point: Binding) -> bool:

@@ -45,7 +45,9 @@ def _family_dimension(system: System, point: Binding) -> int:
 
 def _is_straight(system: System, point: Binding, flat: list[list[sp.Expr]]) -> bool:
     steps = [sp.Symbol(f"_step{index}") for index in range(len(flat))]
-    moved = {v: value + sum(s * vector[i] for s, vector in zip(steps, flat)) for i, (v, value) in enumerate(point.items())}
+    moved = {
+        v: value + sum(s * vector[i] for s, vector in zip(steps, flat)) for i, (v, value) in enumerate(point.items())
+    }
     residuals = [substitute(equation, moved) for equation in system.rest_equations]
     return all(is_finite(residual) and vanishes(residual) for residual in residuals)
 

@@ -1,6 +1,7 @@
 """The update matrix and its characteristic polynomial, as SymPy objects."""
 
 from functools import singledispatch
+from typing import Any
 
 import sympy as sp
 from sympy.polys.polyclasses import DMP
@@ -18,7 +19,7 @@ def linearised(system: System, values: Values | None) -> Linearisation:
 
 
 @singledispatch
-def update_matrix(system: System, values: Values | None = None) -> sp.Matrix:
+def update_matrix(system: Any, values: Values | None = None) -> sp.Matrix:
     """The Jacobian of one round at the equilibrium. The state lists the variables, then their memory."""
     return sp.Matrix(linearised(system, values).matrix)
 
@@ -52,8 +53,12 @@ def as_poly(characteristic: Characteristic, root: sp.Symbol) -> sp.Poly:
     # Straight into SymPy's sparse form: building expressions first would take longer than the determinant did.
     scaled = [coefficient / leading for coefficient in reversed(characteristic.coefficients)]
     ground = sp.ZZ if all(c.q == 1 for coefficient in scaled for c in coefficient.coeffs()) else sp.QQ
+    used = [ring.index(symbol) for symbol in sp.Poly(sum(ring.generators[i] for i in used)).gens]  # SymPy's own order.
     domain = ground.poly_ring(*(ring.generators[i] for i in used))
-    number = (lambda c: ground(int(c.p))) if ground is sp.ZZ else (lambda c: ground(int(c.p), int(c.q)))
+
+    def number(value: Any) -> Any:
+        return ground(int(value.p)) if ground is sp.ZZ else ground(int(value.p), int(value.q))
+
     elements = [
         domain.ring.dtype({tuple(int(powers[i]) for i in used): number(c) for powers, c in coefficient.terms()})
         for coefficient in scaled

@@ -9,17 +9,17 @@ import mpmath
 import sympy as sp
 
 from triadyn_symbolic import limits
-from triadyn_symbolic.algebra.constants import as_float, as_mpf, sign
-from triadyn_symbolic.algebra.roots import Reach, Spectrum, largest_block_on_circle
 from triadyn_symbolic.algebra.calculus import derivative
+from triadyn_symbolic.algebra.constants import as_float, as_mpf, sign
 from triadyn_symbolic.algebra.ring import tidy, vanishes
+from triadyn_symbolic.algebra.roots import Reach, Spectrum, largest_block_on_circle
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.linearisation import Characteristic, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.display import Tabular
 from triadyn_symbolic.errors import InputError, shorten
 from triadyn_symbolic.model.dynamics import Dynamics
-from triadyn_symbolic.model.system import Binding, System, Values
+from triadyn_symbolic.model.system import Binding, Values
 from triadyn_symbolic.typed.building import substitute
 
 _MOST_DIGITS = 100_000
@@ -96,22 +96,27 @@ class Stability(Tabular):
 
 
 @singledispatch
-def stability(system: System, values: Values | None = None, *, digits: int | None = None) -> Stability:
-    """The exact verdict at `values`. The radius and the margin are floats, or mpmath numbers right to `digits` digits."""
+def stability(system: Any, values: Values | None = None, *, digits: int | None = None) -> Stability:
+    """The exact verdict at `values`.
+
+    The radius and the margin are floats, or mpmath numbers right to `digits` digits.
+    """
     if digits is not None and not (isinstance(digits, int) and 1 <= digits <= _MOST_DIGITS):
         raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS:,}, not {digits}.")
     generic, neutral = linearise(system), neutral_roots(system)
     binding = system.bind(values, needed=generic.parameters)
     local = generic.given(binding)
     bits = max(64, int((digits or 0) * 3.33) + 16)
-    with limits.deadline("These irrational values take too long to decide exactly. Use rational ones.", 30 + bits / 1e3):
+    with limits.deadline(
+        "These values take too long to decide exactly. Use simpler ones, or fewer digits.", 30 + bits / 1e3
+    ):
         spectrum = spectrum_of(local, neutral)
         verdict = Verdict.of(spectrum.reach, system.step_map.is_linear)
         radius, margin = spectrum.radius_and_margin(bits)
         growth = None
         if verdict is Verdict.MARGINAL:
             growth = largest_block_on_circle(local.matrix, _constants(local.characteristic)) - 1
-        roots = [complex(root) for root, times in spectrum.roots(64) for _ in range(times)]
+        roots = spectrum.roots()
     return Stability(
         verdict,
         as_mpf(radius) if digits else as_float(radius),

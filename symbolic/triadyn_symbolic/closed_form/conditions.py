@@ -39,8 +39,10 @@ class Region(Shown):
 
     @property
     def summary(self) -> str:
-        """"never stable" or "always stable" where that is proved, and otherwise "conditional"."""
-        return "never stable" if sp.false in self.inequalities else "conditional" if self.inequalities else "always stable"
+        """ "never stable" or "always stable" where that is proved, and otherwise "conditional"."""
+        return (
+            "never stable" if sp.false in self.inequalities else "conditional" if self.inequalities else "always stable"
+        )
 
     def lines(self) -> list[list[object]]:
         if self.summary != "conditional":
@@ -85,7 +87,9 @@ def conditions(system: System, values: Values | None = None, *, step: str | None
     return conditions_within(system, values, step, MOST_TERMS, _PROOF_SECONDS)
 
 
-def conditions_within(system: System, values: Values | None, step: str | None, terms: int, seconds: float) -> Conditions:
+def conditions_within(
+    system: System, values: Values | None, step: str | None, terms: int, seconds: float
+) -> Conditions:
     generic, binding = linearise(system), system.bind(values)
     free = {s.name for symbol in generic.parameters for s in binding.get(symbol, symbol).free_symbols}
     steps = _step_sizes(system, binding, free, step)
@@ -105,7 +109,9 @@ def conditions_within(system: System, values: Values | None, step: str | None, t
         raise InputError("The assumptions can never hold together. Correct them.")
     region = _region(criterion, prover, criterion.domain(), taken, lambda positive: positive)
     is_local = not system.step_map.is_linear
-    return Conditions(*region, criterion.assumption, is_local, lambda: _small_steps(system, binding, steps, taken, seconds / 2))
+    return Conditions(
+        *region, criterion.assumption, is_local, lambda: _small_steps(system, binding, steps, taken, seconds / 2)
+    )
 
 
 def _check_length(criterion: Criterion, terms: int) -> None:
@@ -119,7 +125,11 @@ _Fields = tuple[tuple[sp.Basic, ...], tuple[Boundary, ...], Definitions, tuple[s
 
 
 def _region(
-    criterion: Criterion, prover: Prover, domain: list[sp.Basic], taken: Collection[str], adapt: Callable[[Positive], Positive]
+    criterion: Criterion,
+    prover: Prover,
+    domain: list[sp.Basic],
+    taken: Collection[str],
+    adapt: Callable[[Positive], Positive],
 ) -> _Fields:
     domain = [relation for relation in dict.fromkeys(domain) if not prover.refutes([relation.negated])]
     simplifier = Simplifier(criterion.ring, prover, domain)
@@ -154,11 +164,15 @@ def _step_sizes(system: System, binding: Binding, free: set[str], step: str | No
             raise unknown("step size", step, sorted(free))
         return [sp.Symbol(canonical(step))]
     sizes = [size.xreplace(binding) for size in system.step_sizes]
-    names = {s.name for size in sizes for s in size.free_symbols} if sizes else [n for n in _USUAL_STEPS if n in free][:1]
+    names = (
+        {s.name for size in sizes for s in size.free_symbols} if sizes else [n for n in _USUAL_STEPS if n in free][:1]
+    )
     return [sp.Symbol(name) for name in sorted(names) if name in free]
 
 
-def _small_steps(system: System, binding: Binding, steps: list[sp.Symbol], taken: set[str], seconds: float) -> SmallSteps | None:
+def _small_steps(
+    system: System, binding: Binding, steps: list[sp.Symbol], taken: set[str], seconds: float
+) -> SmallSteps | None:
     if not steps:
         return None
     step, scaled = (steps[0], ()) if len(steps) == 1 else (sp.Symbol(fresh("epsilon", taken)), tuple(steps))
@@ -177,7 +191,9 @@ def _small_steps(system: System, binding: Binding, steps: list[sp.Symbol], taken
     region = _region(criterion, prover, domain, taken, lambda positive: in_the_limit(ring, positive, step))
     if sp.false in region[0] and not _is_empty_beyond_doubt(criterion, prover, step):
         return None
-    return SmallSteps(*region, step, None if sp.false in region[0] else leading_margin(ring, criterion.factors, step), scaled)
+    return SmallSteps(
+        *region, step, None if sp.false in region[0] else leading_margin(ring, criterion.factors, step), scaled
+    )
 
 
 def _is_empty_beyond_doubt(criterion: Criterion, prover: Prover, step: sp.Symbol) -> bool:

@@ -54,7 +54,9 @@ def _square_root(side: sp.Expr, sign_of: SignOf) -> sp.Expr | None:
     return unspread(factors)
 
 
-def with_names(conditions: list[Condition], taken: Collection[str], sign_of: SignOf) -> tuple[Definitions, list[sp.Basic]]:
+def with_names(
+    conditions: list[Condition], taken: Collection[str], sign_of: SignOf
+) -> tuple[Definitions, list[sp.Basic]]:
     """The conditions in terms of sums and products of interchangeable parameters, and of other repeated parts."""
     plain = [inequality(condition, sign_of) for condition in conditions]
     if sp.count_ops(plain) < _WORTH_NAMING:

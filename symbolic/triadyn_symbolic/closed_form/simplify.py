@@ -47,7 +47,9 @@ class Simplifier:
         return self._signs[factor]
 
     def _forced_sign(self, factor: sp.Expr, facts: Sequence[Condition]) -> int | None:
-        return next((s for s in (1, -1) if self._follows(Condition(s, frozenset([factor]), Boundary.AUXILIARY), facts)), None)
+        return next(
+            (s for s in (1, -1) if self._follows(Condition(s, frozenset([factor]), Boundary.AUXILIARY), facts)), None
+        )
 
     def _refutes(self, extra: list[sp.Basic], facts: Sequence[Condition]) -> bool:
         """Short facts first: one long polynomial can drown a proof that does not need it."""

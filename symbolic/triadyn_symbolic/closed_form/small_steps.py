@@ -2,10 +2,10 @@
 
 import sympy as sp
 
-from triadyn_symbolic.algebra.hurwitz import hurwitz_minor
-from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring
 from triadyn_symbolic.algebra.constants import from_rational
 from triadyn_symbolic.algebra.grouping import grouped
+from triadyn_symbolic.algebra.hurwitz import hurwitz_minor
+from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring
 from triadyn_symbolic.closed_form.criterion import Factor, Positive
 from triadyn_symbolic.typed.building import real_twins
 
@@ -36,7 +36,9 @@ def leading_margin(ring: Ring, factors: list[Factor], step: sp.Symbol) -> sp.Exp
     highest = max(power for power, _ in terms)
     if highest == float("inf"):
         return None
-    return sp.Min(*(value for power, value in terms if power == highest), evaluate=False) * step ** sp.Rational(str(highest))
+    return sp.Min(*(value for power, value in terms if power == highest), evaluate=False) * step ** sp.Rational(
+        str(highest)
+    )
 
 
 def _slow_margin(

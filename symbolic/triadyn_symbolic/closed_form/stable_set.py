@@ -1,6 +1,7 @@
 """The exact stable set of one parameter."""
 
 from functools import cmp_to_key
+from itertools import pairwise
 
 import sympy as sp
 
@@ -47,7 +48,7 @@ def stable_set(system: System, name: str, values: Values | None = None) -> sp.Se
             return holds(assumption, {symbol: value}) and spectrum_of(local, criterion.neutral).reach is Reach.INSIDE
 
         ends = [-sp.oo, *points, sp.oo]
-        pieces = [sp.Interval.open(low, high) for low, high in zip(ends, ends[1:]) if is_stable(_between(low, high))]
+        pieces = [sp.Interval.open(low, high) for low, high in pairwise(ends) if is_stable(_between(low, high))]
         return sp.Union(*pieces, sp.FiniteSet(*(p for p in points if p not in unstable and is_stable(p))))
 
 
@@ -107,8 +108,12 @@ def _roots_by_formula(expression: sp.Expr, symbol: sp.Symbol) -> list[sp.Expr]:
     )
 
 
+def _compared(first: sp.Expr, second: sp.Expr) -> int:
+    return sign(first - second)
+
+
 def _ascending(points: set[sp.Expr]) -> list[sp.Expr]:
-    ordered = sorted(sorted(points, key=sp.count_ops), key=cmp_to_key(lambda a, b: sign(a - b)))
+    ordered = sorted(sorted(points, key=sp.count_ops), key=cmp_to_key(_compared))
     return [point for index, point in enumerate(ordered) if index == 0 or sign(point - ordered[index - 1])]
 
 

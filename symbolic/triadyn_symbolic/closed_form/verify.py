@@ -56,12 +56,19 @@ class Verification(Shown):
         lines: list[list[object]] = [[self.message]]
         lines += [[f"{m.place}: claimed ", m.claimed, ", derived ", m.derived] for m in self.mismatches]
         if self.counterexample:
-            lines.append([f"Counterexample: {', '.join(f'{name}={value}' for name, value in self.counterexample.items())}"])
+            lines.append(
+                [f"Counterexample: {', '.join(f'{name}={value}' for name, value in self.counterexample.items())}"]
+            )
         return lines
 
 
 def verify(
-    system: System, values: Values | None = None, *, polynomial: object = None, matrix: object = None, condition: object = None
+    system: System,
+    values: Values | None = None,
+    *,
+    polynomial: object = None,
+    matrix: object = None,
+    condition: object = None,
 ) -> Verification:
     """Check one claim, given as text or SymPy, for all values of the parameters that `values` leaves free.
 
@@ -104,7 +111,9 @@ def _counterexample(
     """The simplest point found where everything is defined and assumed, and `refutes` is true."""
     symbols = claim.free_symbols | criterion.linearisation.parameters | criterion.assumption.free_symbols
     allowed = [criterion.assumption, *criterion.domain()]
-    points = _simple_points(symbols) if hint is None else _near({s: hint.get(s, sp.S.One) for s in sorted(symbols, key=str)})
+    points = (
+        _simple_points(symbols) if hint is None else _near({s: hint.get(s, sp.S.One) for s in sorted(symbols, key=str)})
+    )
     seen = set()
     for point in points:
         if (key := tuple(point.values())) not in seen:
@@ -134,7 +143,9 @@ def _refuted(criterion: Criterion, claim: sp.Basic, message: str, mismatches: Se
             rest = _refuted(criterion, claim, message, mismatches[1:])
             return Verification(rest.holds, rest.message, tuple(mismatches), rest.counterexample)
     if example is None:
-        return Verification(None, "The claim differs in form, but no values were found at which it is wrong.", tuple(mismatches))
+        return Verification(
+            None, "The claim differs in form, but no values were found at which it is wrong.", tuple(mismatches)
+        )
     return Verification(False, message, tuple(mismatches), example)
 
 
@@ -145,7 +156,8 @@ def _matrix(system: System, values: Values | None, given: object) -> Verificatio
     if claim.shape != derived.shape:
         return Verification(
             None,
-            f"The claim is {claim.rows}×{claim.cols} and the update matrix {derived.rows}×{derived.cols}, so their states "
+            f"The claim is {claim.rows}×{claim.cols} and the update matrix {derived.rows}×{derived.cols}, so their "
+            "states "
             "differ. Check the characteristic polynomial instead.",
         )
     mismatches = [
@@ -156,7 +168,9 @@ def _matrix(system: System, values: Values | None, given: object) -> Verificatio
     ]
     if not mismatches:
         return Verification(True, "The matrix is right.")
-    return _refuted(criterion, sp.Tuple(*claim), f"The matrix is wrong in {len(mismatches)} of its entries.", mismatches)
+    return _refuted(
+        criterion, sp.Tuple(*claim), f"The matrix is wrong in {len(mismatches)} of its entries.", mismatches
+    )
 
 
 def _read_polynomial(system: System, values: Values | None, given: Any) -> tuple[sp.Expr, sp.Symbol]:
@@ -168,7 +182,9 @@ def _read_polynomial(system: System, values: Values | None, given: Any) -> tuple
         claim = read(sp.expand(claim.xreplace({unit: sp.I})))
     others = sorted({symbol.name for symbol in claim.free_symbols} - own)
     if not others:
-        raise InputError("The polynomial has no variable of its own. Write it in lambda or z, whichever is no parameter.")
+        raise InputError(
+            "The polynomial has no variable of its own. Write it in lambda or z, whichever is no parameter."
+        )
     return claim, sp.Symbol(next((name for name in _ROOT_NAMES if name in others), others[0]))
 
 
@@ -193,17 +209,23 @@ def _polynomial(system: System, values: Values | None, given: object) -> Verific
         derived = [target.ring.quotient(c) for c in reversed(target.monic)]
         top = max(len(claimed), len(derived)) - 1
         pairs = enumerate(zip_longest(claimed, derived, fillvalue=sp.S.Zero))
-        wrong = [Mismatch(f"coefficient of {text(root ** (top - k))}", a, b) for k, (a, b) in pairs if not vanishes(a - b)]
+        wrong = [
+            Mismatch(f"coefficient of {text(root ** (top - k))}", a, b) for k, (a, b) in pairs if not vanishes(a - b)
+        ]
         return wrong, abs(len(claimed) - len(derived)), removed
 
-    mismatches, shift, removed = min(map(compared, range(criterion.neutral + 1)), key=lambda c: (bool(c[0]), c[1], len(c[0])))
+    mismatches, shift, removed = min(
+        map(compared, range(criterion.neutral + 1)), key=lambda c: (bool(c[0]), c[1], len(c[0]))
+    )
     allowances = [f"the constant factor {coefficients[-1]}"] if coefficients[-1] != 1 else []
     allowances += [f"a power of {text_name(root.name)}"] if shift else []
     allowances += [f"{removed} neutral root{'s' * (removed > 1)} at 1"] if removed else []
     allowed = f", up to {' and '.join(allowances)}" if allowances else ""
     if not mismatches:
         return Verification(True, f"The polynomial is right{allowed}.", allowances=tuple(allowances))
-    message = f"The polynomial is wrong in {len(mismatches)} of its coefficients{f', even {allowed[2:]}' if allowed else ''}."
+    message = (
+        f"The polynomial is wrong in {len(mismatches)} of its coefficients{f', even {allowed[2:]}' if allowed else ''}."
+    )
     return replace(_refuted(criterion, sp.Tuple(*claimed), message, mismatches), allowances=tuple(allowances))
 
 
@@ -234,7 +256,9 @@ def _condition(system: System, values: Values | None, given: object) -> Verifica
     for hint in (None, *hints):
         if (example := _counterexample(criterion, claim, is_wrong, hint)) is not None:
             return refuted(example)
-    return Verification(None, "The condition could be neither proved nor refuted. Fix some parameters, or add assumptions.")
+    return Verification(
+        None, "The condition could be neither proved nor refuted. Fix some parameters, or add assumptions."
+    )
 
 
 def disagreements(claim: sp.Basic, truth: Sequence[sp.Basic], assumption: sp.Basic) -> tuple[list[Binding], bool]:
@@ -244,7 +268,12 @@ def disagreements(claim: sp.Basic, truth: Sequence[sp.Basic], assumption: sp.Bas
     prover = Prover(assumption, _PROOF_SECONDS, _PROOF_SECONDS / 3)
     claims = [_in_factors(part) for part in sp.And.make_args(claim)]
     truths = [_in_factors(part) for part in truth]
-    questions = [[sp.Not(part), *others] for one, others in ((claims, truths), (truths, claims)) for part in one if part not in others]
+    questions = [
+        [sp.Not(part), *others]
+        for one, others in ((claims, truths), (truths, claims))
+        for part in one
+        if part not in others
+    ]
     hints, is_proved = [], True
     for question in questions:
         answer, hint = prover.solve([*defined, *question])

@@ -56,7 +56,9 @@ def read_method(given: object) -> Method:
         return given
     table = dict(given) if isinstance(given, Mapping) else {"name": given}
     if not isinstance(names := table.pop("name", None), str):
-        raise InputError(f"Cannot read the method {shorten(given)}. Give its name, or a table with name = \"heavy-ball\".")
+        raise InputError(
+            f'Cannot read the method {shorten(given)}. Give its name, or a table with name = "heavy-ball".'
+        )
     name, _, inner = (part.strip() for part in names.partition("+"))
     matches = [m for key, m in METHODS.items() if key.replace("-", "") == re.sub(r"[-_ ]", "", name.lower())]
     if not matches:
@@ -65,7 +67,9 @@ def read_method(given: object) -> Method:
     known = [field.name for field in fields(method)]  # type: ignore[arg-type]
     if inner:
         if "base" not in known:
-            raise InputError(f"{name} cannot wrap another method. Put the correction first, as in extragradient+heavy-ball.")
+            raise InputError(
+                f"{name} cannot wrap another method. Put the correction first, as in extragradient+heavy-ball."
+            )
         table["base"] = {"name": inner} | {key: table.pop(key) for key in list(table) if key not in known}
     for key in table.keys() - set(known):
         raise unknown(f"hyperparameter of {name}:", key, known)

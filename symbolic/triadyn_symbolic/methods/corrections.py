@@ -79,7 +79,8 @@ class SGA(Correction):
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
         turned = sum(
-            field.curvature(other, player, other, gradient, point) - field.curvature(player, player, other, gradient, point)
+            field.curvature(other, player, other, gradient, point)
+            - field.curvature(player, player, other, gradient, point)
             for other, gradient in _gradients(field, point).items()
             if other != player
         )

@@ -26,7 +26,10 @@ def at_rest(field: Field, rules: Rules, point: Point) -> State:
 
 
 def push(field: Field, rules: Rules, player: str, resting: State, drifts: bool) -> Array:
-    """What must vanish for the player to stay put. A rule that `drifts` moves without a gradient, as weight decay does."""
+    """What must vanish for the player to stay put.
+
+    A rule that `drifts` moves without a gradient, as weight decay does.
+    """
     rule, x = rules[player], resting.point[player]
     direction = rule.rest_direction(field, player, resting.point, rules)
     return x - rule.update(x, direction, resting.memory[player])[0] if drifts else direction
@@ -35,7 +38,9 @@ def push(field: Field, rules: Rules, player: str, resting: State, drifts: bool) 
 def play_round(field: Field, rules: Rules, stages: Stages, state: State) -> State:
     """Move every stage in turn. The players of a stage all read the point as it was when the stage began."""
     point, memory = dict(state.point), dict(state.memory)
-    averaging = [(p, layer) for p, rule in rules.items() for layer in rule.layers() if isinstance(layer, LookaheadMinmax)]
+    averaging = [
+        (p, layer) for p, rule in rules.items() for layer in rule.layers() if isinstance(layer, LookaheadMinmax)
+    ]
     rounds = {layer.rounds for _, layer in averaging} or {1}
     if len(rounds) > 1 or len(dict(averaging)) < len(averaging):
         raise InputError("Lookahead-minmax must have one number of rounds for all players, and cannot wrap itself.")

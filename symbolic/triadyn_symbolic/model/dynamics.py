@@ -53,8 +53,10 @@ class Dynamics(System):
             self.rest_equations = tuple(entry for array in pushes for entry in array)
         self.sources, self.requirements = tuple(game.losses.values()), tuple(field.requirements)
         self.step_sizes = tuple(hyperparameter(rule, "eta", sp.S.One) for rule in self.rules.values())
-        reasons = (layer.no_linearisation for rule in self.rules.values() for layer in rule.layers())
-        self.no_linearisation = next(filter(None, reasons), "")
+        layers = [layer for rule in self.rules.values() for layer in rule.layers()]
+        values = (value for layer in layers for value in layer.hyperparameters().values())
+        self.hyperparameters = tuple(value for value in values if isinstance(value, sp.Expr))
+        self.no_linearisation = next((layer.no_linearisation for layer in layers if layer.no_linearisation), "")
         taken = {*game.parameters, *self.step_map.parameters, *game.all_variables}
         self.groups = {name: members for name, members in groups.items() if sp.Symbol(name) not in taken}
         super().__init__(equilibrium, assume)
@@ -72,7 +74,9 @@ class Dynamics(System):
         before = State(resting.point, {player: dict(memory) for player, memory in resting.memory.items()})
         for player, name, _ in resting.slots():
             variables = self.game.variables[player]
-            own = [Slot(sp.Symbol(f"_{v}.{name}"), v, memory=canonical(name)) if name else Slot(v, v) for v in variables]
+            own = [
+                Slot(sp.Symbol(f"_{v}.{name}"), v, memory=canonical(name)) if name else Slot(v, v) for v in variables
+            ]
             if name:
                 before.memory[player][name] = Vector(slot.symbol for slot in own)
             slots += own

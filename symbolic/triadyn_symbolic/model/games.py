@@ -57,7 +57,8 @@ def tandem() -> Game:
 
 
 def cournot(firms: object = 2, a: object = "a", b: object = "b", c: object = "c") -> Game:
-    """Firms q1, q2, … maximise profit at the price a − b·Σq and the unit cost c, which may be a list of one for each."""
+    """Firms q1, q2, … maximise profit at the price a − b·Σq and the unit cost c, which may be a list of one for
+    each."""
     count = read(firms)
     if not (count.is_Integer and 1 <= count <= limits.VARIABLES):
         raise InputError(f"firms must be a whole number from 1 to {limits.VARIABLES}, not {count}.")
@@ -67,4 +68,3 @@ def cournot(firms: object = 2, a: object = "a", b: object = "b", c: object = "c"
     outputs = sp.symbols(f"q1:{count + 1}")
     profits = {q: q * (read(a) - read(b) * sum(outputs) - read(cost)) for q, cost in zip(outputs, costs)}
     return Game(profits, maximizers=outputs)
-

@@ -18,9 +18,9 @@ def read_order(order: Order, game: Game) -> Stages:
         name = order.strip().lower().replace("_", "-").replace(" ", "-").replace("maximiser", "maximizer")
         if name in NAMED_ORDERS:
             return _named(name, game)
-        if ">" not in order and "," not in order and (len(game.players) > 1 or "-" in name):
-            if order.strip() not in game.players:
-                raise unknown("order", order, [*NAMED_ORDERS, f"stages such as '{' > '.join(game.players)}'"])
+        is_one_word = ">" not in order and "," not in order and order.strip() not in game.players
+        if is_one_word and (len(game.players) > 1 or "-" in name):
+            raise unknown("order", order, [*NAMED_ORDERS, f"stages such as '{' > '.join(game.players)}'"])
         order = order.split(">")
     if not isinstance(order, Sequence) or not all(isinstance(stage, Sequence) for stage in order):
         raise InputError(f"An order is one of {', '.join(NAMED_ORDERS)}, or stages such as 'x > y, z'.")

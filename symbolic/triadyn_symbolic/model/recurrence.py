@@ -23,7 +23,9 @@ class Recurrence(System):
     `equilibrium` and `assume` are as for `Dynamics`.
     """
 
-    def __init__(self, equations: str | Sequence[str], equilibrium: Values | None = None, assume: object = None) -> None:
+    def __init__(
+        self, equations: str | Sequence[str], equilibrium: Values | None = None, assume: object = None
+    ) -> None:
         lines = equations.replace(";", "\n").splitlines() if isinstance(equations, str) else equations
         if not isinstance(lines, Sequence) or not all(isinstance(line, str) for line in lines):
             raise InputError('A recurrence is a list of equations as text, such as ["x[t+1] = x[t] - eta*x[t]"].')
@@ -59,7 +61,9 @@ class Recurrence(System):
         sides = [read_equation(equation, self._indexed) for equation in self.equations]
         for equation, (left, _) in zip(self.equations, sides):
             if left not in self._timed:
-                raise InputError(f"The left of '{shorten(equation)}' must be one variable with its index, as in x[t+1].")
+                raise InputError(
+                    f"The left of '{shorten(equation)}' must be one variable with its index, as in x[t+1]."
+                )
         names = [self._timed[left][0] for left, _ in sides]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"There are two equations for {repeated[0]}. Keep one.")
@@ -70,7 +74,9 @@ class Recurrence(System):
             shifted = {}
             for symbol in sorted(right.free_symbols, key=str):
                 if symbol in self._clocks:
-                    raise InputError(f"'{shorten(equation)}' depends on the time {symbol}. Rules must not change with time.")
+                    raise InputError(
+                        f"'{shorten(equation)}' depends on the time {symbol}. Rules must not change with time."
+                    )
                 if symbol.name in names:
                     raise InputError(f"{symbol} has no index in '{shorten(equation)}'. Write {symbol}[t].")
                 if symbol in self._timed:

@@ -16,16 +16,18 @@ from triadyn_symbolic.typed.reader import read
 Methods = Method | str | Sequence[Method | str] | Mapping[str, Method | str]
 
 
-def player_rules(methods: Methods, players: Sequence[str], variables: Collection[sp.Symbol]) -> tuple[dict[str, Method], dict[str, tuple[sp.Symbol, ...]]]:
+def player_rules(
+    methods: Methods, players: Sequence[str], variables: Collection[sp.Symbol]
+) -> tuple[dict[str, Method], dict[str, tuple[sp.Symbol, ...]]]:
     """The rules, and the groups of per-player symbols that one name sets."""
     groups: dict[str, tuple[sp.Symbol, ...]] = {}
 
     def own_value(player: str, name: str, given: Hyperparameter) -> sp.Expr:
         value = _each_player(given, players, name)[player]
-        if isinstance(value, PerPlayer):
-            group, value = value.name, sp.Symbol(f"{value.name}_{player}")
+        group = value.name if isinstance(value, PerPlayer) else name
+        value = read(f"{group}_{player}" if isinstance(value, PerPlayer) else value)
+        if value == sp.Symbol(f"{group}_{player}"):
             groups[group] = (*groups.get(group, ()), value)
-        value = read(value)
         if clash := value.free_symbols.intersection(variables):
             raise InputError(f"'{clash.pop()}' is both a variable and the method's {name}. Give {name} another name.")
         if name == "rounds" and not (value.is_Integer and 1 <= value <= limits.MOVES):
@@ -43,7 +45,9 @@ def player_rules(methods: Methods, players: Sequence[str], variables: Collection
 def converted(method: Method, convert: Callable[[str, Hyperparameter], Any]) -> Method:
     """`method` with each hyperparameter, in every layer, replaced by `convert(name, value)`."""
     values = method.hyperparameters().items()
-    return method.with_values(**{k: converted(v, convert) if isinstance(v, Method) else convert(k, v) for k, v in values})
+    return method.with_values(
+        **{k: converted(v, convert) if isinstance(v, Method) else convert(k, v) for k, v in values}
+    )
 
 
 def _each_player(value: Hyperparameter, players: Sequence[str], what: str) -> dict[str, Any]:
@@ -51,7 +55,7 @@ def _each_player(value: Hyperparameter, players: Sequence[str], what: str) -> di
         given = canonical_keys(value, what)
         for name in given.keys() - set(players):
             raise unknown("player", name, players)
-    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
         if len(value) != len(players):
             raise InputError(
                 f"{what} has {len(value)} entries for the {len(players)} players {', '.join(players)}. "

@@ -25,7 +25,9 @@ class Slot:
 
     def timed(self, offset: int = 0) -> sp.Symbol:
         """A symbol that prints as this entry at step t + offset."""
-        return at_time(f"{self.memory}_{self.variable}" if self.memory and not self.lag else self.variable.name, offset - self.lag)
+        return at_time(
+            f"{self.memory}_{self.variable}" if self.memory and not self.lag else self.variable.name, offset - self.lag
+        )
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,10 @@ class StepMap:
         """For each of `expressions`, its derivatives in the `moving` symbols, by their places."""
         place = {symbol: index for index, symbol in enumerate(self.moving)}
         return tuple(
-            {index: derivative(e, self.moving[index]) for index in sorted(place[s] for s in e.free_symbols if s in place)}
+            {
+                index: derivative(e, self.moving[index])
+                for index in sorted(place[s] for s in e.free_symbols if s in place)
+            }
             for e in self.expressions
         )
 
@@ -121,5 +126,6 @@ class StepMap:
 def is_affine(expression: sp.Expr, slopes: Iterable[sp.Expr], variables: Collection[sp.Symbol]) -> bool:
     jumps = expression.atoms(sp.sign, sp.Heaviside)  # These have zero slope, yet are not constant.
     return all(
-        part.free_symbols.isdisjoint(variables) or tidy(part).free_symbols.isdisjoint(variables) for part in (*slopes, *jumps)
+        part.free_symbols.isdisjoint(variables) or tidy(part).free_symbols.isdisjoint(variables)
+        for part in (*slopes, *jumps)
     )

@@ -83,12 +83,16 @@ class SymbolicField:
         if (whole := determinant_of(entries)) == 0 or any(g.expression.is_nonpositive for g in self.requirements):
             raise InputError(
                 f"This method is undefined here for {', '.join(right)}: "
-                f"{'the loss has no single minimum' if positive else 'its equations are singular'}. Choose another method."
+                f"{'the loss has no single minimum' if positive else 'its equations are singular'}. Choose another "
+                "method."
             )
         column = [self._named(entry) for array in right.values() for entry in array]
 
         def solved(k: int) -> sp.Expr:
-            cofactors = ([[*row[:k], sp.Integer(i == j), *row[k + 1 :]] for i, row in enumerate(entries)] for j in range(len(flat)))
+            cofactors = (
+                [[*row[:k], sp.Integer(i == j), *row[k + 1 :]] for i, row in enumerate(entries)]
+                for j in range(len(flat))
+            )
             return sp.Add(*(determinant_of(matrix) * value for matrix, value in zip(cofactors, column))) / whole
 
         return {player: Vector(solved(flat.index(u)) for u in array) for player, array in unknowns.items()}

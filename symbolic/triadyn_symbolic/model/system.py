@@ -31,6 +31,7 @@ class System(ABC):
     """Further conditions that must hold there."""
     no_linearisation = ""
     """Why there is none, if so."""
+    hyperparameters: tuple[sp.Expr, ...] = ()
     step_sizes: tuple[sp.Expr, ...] = ()
     groups: Mapping[str, tuple[sp.Symbol, ...]] = {}
     """Names, such as `beta`, that set several parameters at once."""
@@ -75,7 +76,7 @@ class System(ABC):
     @property
     def parameters(self) -> tuple[str, ...]:
         """Every name that can be given a value."""
-        others = (*self.sources, *(self.equilibrium or {}).values())
+        others = (*self.sources, *self.hyperparameters, *(self.equilibrium or {}).values())
         symbols = {*self.step_map.parameters, *(symbol for other in others for symbol in other.free_symbols)}
         return tuple(sorted({symbol.name for symbol in symbols}.difference(self.variables)))
 
@@ -163,5 +164,7 @@ def _resolved(binding: Binding) -> Binding:
         for symbol in TopologicalSorter(uses).static_order():
             resolved[symbol] = checked(substitute(binding[symbol], resolved))
     except CycleError as error:
-        raise InputError(f"The values of {shorten(error.args[1][1:])} refer to each other. Give one a number.") from None
+        raise InputError(
+            f"The values of {shorten(error.args[1][1:])} refer to each other. Give one a number."
+        ) from None
     return resolved

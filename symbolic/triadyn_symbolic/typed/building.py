@@ -38,8 +38,8 @@ def call(function: sp.FunctionClass, *arguments: sp.Expr) -> sp.Expr:
     if function in (sp.exp, sp.sinh, sp.cosh):
         for term in sp.Add.make_args(arguments[0]):
             # SymPy turns exp(n*log(u)) into u**n at once.
-            is_power = term.has(sp.log) and any(abs(n) > limits.EXPONENT for n in term.atoms(sp.Rational)
-                                                if any(n in product.args for product in term.atoms(sp.Mul)))  # fmt: skip
+            factors = (product.as_coeff_Mul()[0] for product in term.atoms(sp.Mul))
+            is_power = term.has(sp.log) and any(abs(factor) > limits.EXPONENT for factor in factors)
             if is_power or (term.is_number and _size(term) > 2.3 * limits.DIGITS):
                 raise LimitError(f"{function.__name__}({shorten(arguments[0], 40)}) is too large. Rescale it.")
     try:
@@ -76,11 +76,15 @@ def substitute(expression: sp.Expr, values: Mapping[sp.Expr, sp.Expr]) -> sp.Exp
         return expression
     if expression.is_Pow:
         return power(*parts)
-    return call(expression.func, *parts) if expression.is_Function or isinstance(expression, KINKED) else expression.func(*parts)
+    return (
+        call(expression.func, *parts)
+        if expression.is_Function or isinstance(expression, KINKED)
+        else expression.func(*parts)
+    )
 
 
 def real_twins(expression: sp.Basic) -> dict[sp.Symbol, sp.Symbol]:
-    """Public symbols carry no assumptions, so that `.subs({"eta": …})` finds them; these stand in where realness matters."""
+    """Stand-ins for where realness matters. Public symbols are plain, so that `.subs({"eta": …})` finds them."""
     return {symbol: sp.Dummy(symbol.name, real=True) for symbol in expression.free_symbols}
 
 
@@ -95,7 +99,9 @@ def adopt(expression: sp.Basic) -> sp.Expr:
             replacements[node] = sp.Rational(repr(float(node)) if node._prec <= 53 else str(node))
         elif isinstance(node, sp.CRootOf):
             nodes.skip()
-        elif not (node.is_number and node.is_Atom) and not isinstance(node, (sp.Add, sp.Mul, sp.Pow, *_SMOOTH, *KINKED)):
+        elif not (node.is_number and node.is_Atom) and not isinstance(
+            node, (sp.Add, sp.Mul, sp.Pow, *_SMOOTH, *KINKED)
+        ):
             raise InputError(
                 f"'{shorten(node)}' is not supported. Use arithmetic and these functions: {', '.join(FUNCTIONS)}."
             )

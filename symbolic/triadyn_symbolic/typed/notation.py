@@ -45,7 +45,7 @@ def text_name(name: str) -> str:
 
 def _degree(term: sp.Expr, root: sp.Symbol) -> int:
     if term.is_Add or term.is_Mul:
-        return (max if term.is_Add else sum)(_degree(part, root) for part in term.args)  # type: ignore[no-any-return,operator]
+        return (max if term.is_Add else sum)(_degree(part, root) for part in term.args)
     if term.is_Pow and term.exp.is_Integer:
         return _degree(term.base, root) * int(term.exp)
     return int(term == root)
@@ -78,7 +78,8 @@ class _Text(StrPrinter):  # type: ignore[misc]
         return text_name(symbol.name)
 
     def _print_Relational(self, relation: sp.Rel) -> str:
-        return f"{self._print(relation.lhs)} {_RELATIONS.get(relation.rel_op, relation.rel_op)} {self._print(relation.rhs)}"
+        sign = _RELATIONS.get(relation.rel_op, relation.rel_op)
+        return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
 
 
 def latex(expression: Any) -> str:
@@ -87,5 +88,7 @@ def latex(expression: Any) -> str:
 
 def text(expression: Any) -> str:
     """Greek letters and raised powers. What comes out can be typed back in."""
-    plain = re.sub(r"\*\*([0-9]+)(?![0-9.])", lambda power: power[1].translate(_SUPERSCRIPTS), _Text().doprint(expression))
+    plain = re.sub(
+        r"\*\*([0-9]+)(?![0-9.])", lambda power: power[1].translate(_SUPERSCRIPTS), _Text().doprint(expression)
+    )
     return plain.replace("**", "^").replace("*", "·").replace("-", "−")

@@ -9,7 +9,7 @@ from triadyn_symbolic.errors import InputError, LimitError
 
 _GREEK = "Α-Ωα-ωϑϕϵµ"
 _DIGIT = "0-9₀-₉"
-_SUBSCRIPTS = rf"(?:_\{{[A-Za-z0-9{_GREEK}]+\}}|_[A-Za-z0-9]+|_[{_GREEK}][{_DIGIT}]*)*"
+_SUBSCRIPTS = rf"(?:_\{{[A-Za-z0-9{_GREEK}]+\}}|_[A-Za-z0-9]+|_[{_GREEK}][{_DIGIT}]*|_)*"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)"
     rf"|(?P<name>(?:[A-Za-z][A-Za-z{_DIGIT}]*|[{_GREEK}][{_DIGIT}]*){_SUBSCRIPTS})"
@@ -18,7 +18,9 @@ _TOKEN = re.compile(
     r"|(?P<sign>\*\*|<=|>=|==|!=|[-+*/^()\[\]{},;<>=|&√−–·⋅×∗÷≤≥≠])"
     r"|(?P<space>[\s\u200b\ufeff]+)"
 )
-_SIGNS = {"**": "^", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "÷": "/", "−": "-", "–": "-"} | dict.fromkeys("·⋅×∗", "*")
+_SIGNS = {"**": "^", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "÷": "/", "−": "-", "–": "-"} | dict.fromkeys(
+    "·⋅×∗", "*"
+)
 
 
 class Token(NamedTuple):

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+REGION := dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0
+
+.PHONY: demo test lint wheel bench paper lock
+
+demo: $(READY)
+	mkdir -p demo
+	$(BIN)/triadyn derive dual-bilinear
+	$(BIN)/triadyn derive dual-bilinear -o demo/eq12.tex -o demo/eq12.html
+	$(BIN)/triadyn map $(REGION) --check -o demo/region.png -o demo/region.csv
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The main job from a wheel that was built from the sdist, outside the checkout and without the development tools.
+wheel: $(READY)
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/uv build -q --out-dir "$$work"; \
+	$(BIN)/uv venv -q --python $(BIN)/python "$$work/venv"; \
+	$(BIN)/uv pip install -q --python "$$work/venv" -c requirements.lock "$$work"/*.whl; \
+	cd "$$work"; venv/bin/triadyn map $(REGION) --check -o region.png -o region.csv
+
+bench: $(READY)
+	for script in polynomials maps sweeps searches matrices commands; do $(BIN)/python benchmarks/$$script.py || exit; done
+
+paper: $(READY)
+	$(BIN)/triadyn paper -o reports/paper
+	rm reports/paper/index.html
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile -q pyproject.toml --group dev --prerelease disallow --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q uv
+
+$(READY): pyproject.toml requirements.lock | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
+	touch $@

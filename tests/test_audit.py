@@ -1,0 +1,23 @@
+import re
+from pathlib import Path
+
+COMMITTED = Path(__file__).parent.parent / "reports" / "paper"
+
+
+def findings(markdown):
+    return dict(re.findall(r"^\| (.+?) \| (holds|fails|depends on the start) \|", markdown, re.MULTILINE))
+
+
+def test_the_committed_findings_are_current(cli):
+    assert cli("paper", "-o", "paper")[0] == 0
+    fresh, committed = (Path(folder, "README.md").read_text() for folder in ("paper", COMMITTED))
+    assert findings(fresh) == findings(committed)
+    equations = {
+        int(re.match(r"Eq\. (\d+)", subject)[1]): found
+        for subject, found in findings(fresh).items()
+        if subject.startswith("Eq.")
+    }
+    assert equations == {number: "fails" if number in (7, 10, 12, 14) else "holds" for number in range(2, 16)}
+    assert "1,519 stable triads" in fresh and "the small-step condition is the same as" in fresh
+    assert {path.name for path in Path("paper").glob("*.png")} == {path.name for path in COMMITTED.glob("*.png")}
+    assert Path("paper/index.html").read_text().count("data:image/png") == 7

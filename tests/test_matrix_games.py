@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+import sympy as sp
+from reference import ORDERS
+from triadyn_reports.documents.block_derivation import block_matrices
+
+import triadyn as td
+
+RANDOM = np.random.default_rng(0)
+A, B, C = RANDOM.normal(size=(4, 3)), RANDOM.normal(size=(4, 2)), RANDOM.normal(size=4)
+DUAL = td.Dynamics(td.games.dual_bilinear(A, B, C))
+
+
+def corrected_equation_10(A, B, eta, a, b, c):
+    (d, p), q = A.shape, B.shape[1]
+    top = np.block(
+        [
+            [(1 + a) * np.eye(d), eta * A, eta * B, -a * np.eye(d), np.zeros((d, p + q))],
+            [
+                -(1 + a) * eta * A.T,
+                (1 + b) * np.eye(p) - eta**2 * A.T @ A,
+                -(eta**2) * A.T @ B,
+                eta * a * A.T,
+                -b * np.eye(p, p + q),
+            ],
+            [
+                -(1 + a) * eta * B.T,
+                -(eta**2) * B.T @ A,
+                (1 + c) * np.eye(q) - eta**2 * B.T @ B,
+                eta * a * B.T,
+                -c * np.eye(q, p + q, p),
+            ],
+        ]
+    )
+    return np.vstack([top, np.eye(d + p + q, 2 * (d + p + q))])
+
+
+def radius_without(matrix, neutral):
+    roots = np.linalg.eigvals(matrix)
+    return np.abs(roots[np.argsort(np.abs(roots - 1))[neutral:]]).max()
+
+
+@pytest.mark.parametrize("betas", [(-0.5, -0.4, -0.4), (-0.5, -0.9, 0.1), (0.3, 0.2, 0.2), (-0.1, -0.999, -0.999)])
+def test_the_rate_is_that_of_the_full_matrix(betas):
+    values, expected = (
+        {"eta": 0.1, **dict(zip(("beta_theta", "beta_phi", "beta_psi"), betas))},
+        corrected_equation_10(A, B, 0.1, *betas),
+    )
+    found = td.stability(DUAL, values)
+    assert td.update_matrix(DUAL, values) == pytest.approx(expected)
+    assert (found.radius, found.neutral_roots, len(found.roots)) == (
+        pytest.approx(radius_without(expected, 1), abs=1e-10),
+        1,
+        17,
+    )
+    assert A @ found.equilibrium["phi"] + B @ found.equilibrium["psi"] == pytest.approx(-C)
+
+
+@pytest.mark.parametrize("order", [*ORDERS, "phi > theta > psi", "theta > phi > phi > psi"])
+@pytest.mark.parametrize(
+    "method", ["heavy-ball", "optimistic", "extragradient", "consensus", "cgd", "lola", "lookahead-minmax"]
+)
+def test_the_reduction_is_used_only_where_it_is_valid(method, order):
+    dynamics = td.Dynamics(td.games.dual_bilinear(A[:, :1], B), method, order)
+    values = dict.fromkeys((*dynamics.parameters, *dynamics.groups), 0.2)
+    found = td.stability(dynamics, values)
+    assert found.radius == pytest.approx(
+        radius_without(td.update_matrix(dynamics, values), found.neutral_roots), abs=1e-8
+    )
+
+
+@pytest.mark.parametrize("psi", ["beta_phi", 0.1])
+def test_maps_are_checked_by_running_the_matrices(psi):
+    result = td.radius_map(
+        DUAL, {"eta": 0.1, "beta_theta": td.span(-0.9, 0.9, 6), "beta_phi": td.span(-0.9, 0.9, 6), "beta_psi": psi}
+    )
+    assert td.check(DUAL, result).holds
+    assert not td.check(td.Dynamics(td.games.dual_bilinear(A, 2 * B)), result).holds
+
+
+@pytest.mark.parametrize("game", [td.games.bilinear(A), td.games.quadratic([[0, -2], [1, 0]], None, {"x": 1, "y": 1})])
+def test_a_radius_within_its_error_of_one_is_inconclusive(game):
+    assert td.stability(td.Dynamics(game), {"eta": 0.1, "beta": 0}).verdict == td.Verdict.INCONCLUSIVE
+
+
+def test_a_boundary_within_the_error_of_a_singular_value_is_inconclusive():
+    dynamics = td.Dynamics(td.games.bilinear(np.diag([1 + 2e-16, 0.5])))
+    verdicts = td.radius_map(dynamics, {"eta": [0.999, 1, 1.001], "beta": -0.5}).verdict.values
+    assert [str(td.Verdict(code)) for code in verdicts] == ["stable", "inconclusive", "unstable"]
+
+
+def test_without_an_equilibrium_it_says_so():
+    dynamics = td.Dynamics(td.games.dual_bilinear(A[:, :1], B, C))
+    with pytest.raises(td.EquilibriumError, match="not in the range"):
+        td.stability(dynamics, {"eta": 0.1, "beta": -0.5})
+    assert td.simulate(dynamics, {"eta": 0.1, "beta": -0.5}, start=0, steps=100).outcome == "moving"
+
+
+def test_the_trilinear_game():
+    game, values = td.games.trilinear(A[:3], [1, 2]), {"eta": 0.1, "beta": -0.4}
+    on_axis = td.stability(td.Dynamics(game, equilibrium={"psi": [1, 1]}), values)
+    assert on_axis.radius == pytest.approx(td.stability(td.Dynamics(td.games.bilinear(3 * A[:3])), values).radius)
+    assert td.stability(td.Dynamics(game, equilibrium={}), values).verdict == td.Verdict.INCONCLUSIVE
+    for equilibrium, message in ((None, "several"), ({"psi": 1, "phi": 1}, "not an equilibrium")):
+        with pytest.raises(td.EquilibriumError, match=message):
+            td.stability(td.Dynamics(game, equilibrium=equilibrium), values)
+
+
+def test_dimension_1000():
+    scales = np.linspace(0.5, 1.5, 1000)
+    dynamics = td.Dynamics(
+        td.games.bilinear(np.linalg.qr(RANDOM.normal(size=(1000, 1000))).Q * scales), td.Extragradient(), "simultaneous"
+    )
+    result = td.radius_map(dynamics, {"eta": td.span(0.1, 1, 10)})
+    steps = np.outer(result.eta, scales)
+    assert result.radius.values == pytest.approx(np.sqrt(1 - steps**2 + steps**4).max(axis=1))
+    assert td.check(dynamics, result, samples=4).holds
+    best = td.tune(dynamics, over={"eta": (0, 1)})
+    assert best.values["eta"] == pytest.approx(1 / np.sqrt(0.25 + 2.25), abs=1e-5)
+    path = td.simulate(dynamics, best.values, start=1, steps=100, every=50)
+    assert path.theta.shape == (3, 1000) and path.distance[-1] <= best.radius**100 * path.distance[0]
+
+
+def test_the_blocks_of_equations_10_and_11():
+    eta, a, b = sp.symbols("eta beta_theta beta_phi")
+    A, At, B, Bt, one = sp.symbols("A Aᵀ B Bᵀ I", commutative=False)
+    _, matrix, offset, _ = block_matrices(DUAL)
+    expected = [-(1 + a) * eta * At, (1 + b) * one - eta**2 * At * A, -(eta**2) * At * B, eta * a * At, -b * one, 0]
+    assert all(sp.expand(found - entry) == 0 for found, entry in zip(matrix.row(1), expected, strict=True))
+    assert list(offset) == [eta * one, -(eta**2) * At, -(eta**2) * Bt, 0, 0, 0]
+    assert r"\eta^{2} A^{\top} B" in td.derive(DUAL).latex()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2\n-3,4\n",
+        "\ufeff1.5,2\r\n\r\n-3,4\r\n",
+        "1,5;2\n-3;4\n;\n",
+        "My matrix\n1.5\t2\n-3\t4",
+        "1.5  2\n-3 4\n",
+        '"1,5",2\n-3,4',
+    ],
+)
+def test_matrices_from_files(text, tmp_path):
+    (tmp_path / "A.csv").write_bytes(text.encode())
+    np.save(tmp_path / "B.npy", [[1.0], [2.0]])
+    (tmp_path / "study.toml").write_text('game = {name = "dual-bilinear", A = "A.csv", B = "B.npy"}')
+    assert td.load_study(tmp_path / "study.toml").system.game.coupling.tolist() == [[1.5, 2, 1], [-3, 4, 2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no numbers"),
+        ("1,2\n3,x", "row 2, column 2"),
+        ("1,2\n3,4,5", "row 2 has 3"),
+        ("0,1,2\n4,5,6", "column numbers"),
+        ("1,nan", "not finite"),
+    ],
+)
+def test_bad_files_name_the_place(text, message, tmp_path):
+    (tmp_path / "A.csv").write_text(text)
+    with pytest.raises(td.InputError, match=message):
+        td.games.bilinear(tmp_path / "A.csv")
