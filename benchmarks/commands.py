@@ -14,13 +14,14 @@ from pathlib import Path
 from common import header, row
 
 PROGRAM = sys.argv[1] if len(sys.argv) > 1 else Path(sys.executable).with_name("triadyn")
+MAP = "map dual-bilinear eta=0.02 beta_psi=0"
 TRIADS = "beta_theta=-1:1:20 beta_phi=-1:1:20 beta_psi=-1:1:20"
 COMMANDS = {
     "--help": "--help",
     "derive": "derive dual-bilinear",
     "stability": "stability dual-bilinear eta=0.02 beta=-0.5",
-    "map, 201², PNG and CSV": "map dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0 -o a.png -o a.csv",
-    "map, 10⁸ cells": "map dual-bilinear eta=0.02 beta_theta=-1:1:10000 beta_phi=-1:1:10000 beta_psi=0",
+    "map, 201², PNG and CSV": f"{MAP} beta_theta=-1:1:201 beta_phi=-1:1:201 -o a.png -o a.csv",
+    "map, 10⁸ cells": f"{MAP} beta_theta=-1:1:10000 beta_phi=-1:1:10000",
     "sweep, a panel of Figure 6": f"sweep trilinear eta=0.02 {TRIADS} --start 1,0.8,0.6 --steps 1e5 -o a.png",
     "conditions, any triad": "conditions dual-bilinear --assume 'eta > 0, -1 < beta < 1'",
     "tune, three parameters": "tune bilinear eta=0:2 beta_theta=-1:1 beta_phi=-1:1",

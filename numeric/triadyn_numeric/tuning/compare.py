@@ -75,7 +75,9 @@ def compare(
     distinct: dict[object, str] = {}
     for order in [orders] if isinstance(orders, str) else orders or named:
         stages = read_order(order, game)
-        distinct.setdefault(stages, order if isinstance(order, str) else order_text(stages))
+        # Beginning the round at another stage gives the same rates.
+        turns = [stages[first:] + stages[:first] for first in range(1 if orders else len(stages))]
+        distinct.setdefault(min(turns), order if isinstance(order, str) else order_text(stages))
     listed = [methods] if isinstance(methods, str | Method) else methods
     entries, systems = [], []
     for method, order in product(map(read_method, listed), distinct.values()):

@@ -150,7 +150,9 @@ def _linear(system: System, along: list[sp.Symbol]) -> list[Binding]:
     variables = system.step_map.variables
     origin = dict.fromkeys(variables, sp.S.Zero)
     matrix = jacobian_at(system, origin)
-    nearest = solve_linear(matrix, [-substitute(tidy(equation), origin) for equation in system.rest_equations])
+    # A quotient can be linear once it is cancelled, and yet have a pole at the origin as it is written.
+    equations = (tidy(equation) if equation.has(sp.Pow) else equation for equation in system.rest_equations)
+    nearest = solve_linear(matrix, [-substitute(equation, origin) for equation in equations])
     if nearest is None:
         return []
     basis = null_space(matrix)
