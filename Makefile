@@ -29,14 +29,14 @@ wheel: $(READY)
 	cd "$$work"; venv/bin/triadyn map $(REGION) --check -o region.png -o region.csv
 
 bench: $(READY)
-	for script in polynomials maps sweeps searches matrices commands; do $(BIN)/python benchmarks/$$script.py || exit; done
+	for script in polynomials maps sweeps searches matrices gans commands; do $(BIN)/python benchmarks/$$script.py || exit; done
 
 paper: $(READY)
-	$(BIN)/triadyn paper -o reports/paper
-	rm reports/paper/index.html
+	$(BIN)/triadyn paper --gans -o reports/paper
+	rm reports/paper/*.html
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile -q pyproject.toml --group dev --prerelease disallow --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --prerelease disallow --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

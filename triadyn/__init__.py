@@ -10,7 +10,7 @@ from typing import Any
 
 _LISTING = Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8")
 _HOMES = {name: module for module, name in re.findall(r"from (\S+) import \(?\s*(\w+)", _LISTING)}
-__all__ = sorted(_HOMES)
+__all__ = sorted(_HOMES.keys() - {"gans"})  # `import *` must work without JAX.
 
 
 def __getattr__(name: str) -> Any:

@@ -33,6 +33,7 @@ from triadyn_symbolic.closed_form.criterion import Boundary as Boundary
 from triadyn_symbolic.closed_form.stable_set import stable_set as stable_set
 from triadyn_symbolic.closed_form.verify import Verification as Verification
 from triadyn_symbolic.closed_form.verify import verify as verify
+from triadyn_symbolic.errors import DivergenceError as DivergenceError
 from triadyn_symbolic.errors import EquilibriumError as EquilibriumError
 from triadyn_symbolic.errors import InputError as InputError
 from triadyn_symbolic.errors import LimitError as LimitError
@@ -62,5 +63,6 @@ from triadyn_symbolic.model.game import Game as Game
 from triadyn_symbolic.model.recurrence import Recurrence as Recurrence
 
 from triadyn import games as games
+from triadyn import gans as gans
 from triadyn.study import Study as Study
 from triadyn.study import load_study as load_study

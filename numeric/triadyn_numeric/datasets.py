@@ -28,6 +28,13 @@ def attributes(kind: str, system: Any, values: Mapping[str, Any], **settings: An
     }
 
 
+def check_version(attrs: dict[Any, Any]) -> None:
+    if attrs["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"This file has format version {attrs['format_version']}, from a later triadyn. Upgrade to open it."
+        )
+
+
 def unclashed(name: str, taken: Collection[str]) -> str:
     """A parameter named like a field of the result, such as `radius`, gets the dimension `radius_value`."""
     return name + _CLASH if name in taken else name

@@ -14,7 +14,7 @@ import xarray as xr
 from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError, LimitError, shorten
 
-from triadyn_numeric.datasets import FORMAT_VERSION, kind_of, settings_of
+from triadyn_numeric.datasets import check_version, kind_of, settings_of
 from triadyn_numeric.files import DATA_SUFFIXES, check_output, replacing
 from triadyn_numeric.runs.outcome import Outcome
 
@@ -49,7 +49,7 @@ def load(path: str | PathLike[str]) -> xr.Dataset:
         raise InputError(f"'{path}' is not a .csv or .nc file that exists. Check the name.")
     try:
         result = _read_csv(path) if path.suffix.lower() == ".csv" else xr.load_dataset(path, engine="scipy")
-        _check_version(result.attrs)
+        check_version(result.attrs)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, IndexError) as error:
@@ -64,13 +64,6 @@ def load(path: str | PathLike[str]) -> xr.Dataset:
             parse = np.frompyfunc(lambda word: _from_text(str(word), digits), 1, 1)
             result = result.assign({n: (f.dims, parse(f.values)) for n, f in result.items() if n != "distance"})
     return result
-
-
-def _check_version(attrs: dict[Any, Any]) -> None:
-    if attrs["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"This file has format version {attrs['format_version']}, from a later triadyn. Upgrade to open it."
-        )
 
 
 def _as_text(field: xr.DataArray, result: xr.Dataset) -> xr.DataArray:
@@ -112,7 +105,7 @@ def _write_csv(result: xr.Dataset, path: Path) -> None:
 def _read_csv(path: Path) -> xr.Dataset:
     frame = pd.read_csv(path, dtype=str, encoding="utf-8-sig").dropna(how="all")
     about = json.loads(unquote(frame[_ABOUT].dropna().iloc[0]))
-    _check_version(about["attrs"])
+    check_version(about["attrs"])
     sizes = about["sizes"]
     if len(frame) != prod(sizes.values()):
         raise InputError(

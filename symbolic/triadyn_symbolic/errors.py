@@ -20,6 +20,10 @@ class LimitError(InputError):
     """The problem is past a limit of size or time."""
 
 
+class DivergenceError(ArithmeticError):
+    """Training blew up."""
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`, with the nearest one suggested."""
     choices = list(choices)

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable
 
 import typer
-from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.errors import DivergenceError, InputError
 
-from triadyn.cli import analyse, closed_form, overview, runs
+from triadyn.cli import analyse, closed_form, gans, overview, runs
 
 app = typer.Typer(
     help="Training dynamics of multi-player games: derive them, decide them exactly, draw them and simulate them.",
@@ -29,6 +29,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "tune": closed_form.tune,
     "compare": closed_form.compare,
     "verify": closed_form.verify,
+    "gan": gans.gan,
     "paper": overview.paper,
     "list": overview.catalogue,
 }
@@ -40,9 +41,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit status: 0 done, 1 a check or claim failed, 2 bad input."""
     try:
         app(arguments, prog_name="triadyn")
-    except (InputError, OSError) as error:
+    except (InputError, OSError, DivergenceError) as error:
         typer.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+        sys.exit(1 if isinstance(error, DivergenceError) else 2)
     except MemoryError:
         typer.echo("Error: This needs more memory than there is. Use fewer points or steps.", err=True)
         sys.exit(2)

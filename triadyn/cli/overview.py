@@ -1,6 +1,7 @@
 """The commands that need no study: list and paper."""
 
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -49,10 +50,17 @@ def catalogue(as_json: options.Json = False) -> None:
 
 def paper(
     folder: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")] = Path("paper"),
+    gans: Annotated[
+        bool, typer.Option("--gans", help="Add the GANs, as gans.md and gans.html. Takes minutes.")
+    ] = False,
 ) -> None:
     """Reproduce and check the three-player paper. Writes README.md, index.html and the figures."""
+    parts: list[tuple[Callable[..., object], list[str]]] = [(td.audit, ["README.md", "index.html"])]
+    if gans:
+        parts.append((td.gans.audit, ["gans.md", "gans.html"]))
     folder.mkdir(parents=True, exist_ok=True)
-    paths = output.checked([folder / "README.md", folder / "index.html"], output.DOCUMENT_SUFFIXES)
-    with output.progress("Reproducing") as progress:
-        document = td.audit(progress=progress)
-    output.write(document, paths)
+    for audit, names in parts:
+        paths = output.checked([folder / name for name in names], output.DOCUMENT_SUFFIXES)
+        with output.progress("Reproducing") as progress:
+            document = audit(progress=progress)
+        output.write(document, paths)

@@ -1,6 +1,5 @@
 """Matrices and vectors from arrays, .npy files and CSV files."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.tables import number_in, read_rows
 
 MOST_ROWS = 10_000
 
@@ -25,7 +25,7 @@ def read_array(given: Any, name: str, dimensions: int) -> Floats:
         array = np.array(array, dtype=float)
     except InputError:
         raise
-    except (ValueError, TypeError, EOFError, csv.Error) as error:
+    except (ValueError, TypeError, EOFError) as error:
         raise InputError(
             f"Cannot read {name} as real numbers ({shorten(error)}). Give an array, a .npy or a UTF-8 .csv file."
         ) from None
@@ -42,22 +42,13 @@ def read_array(given: Any, name: str, dimensions: int) -> Floats:
 
 
 def _from_file(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(f"There is no file '{path}'. Check the name; in a study it is relative to the study.")
-    if path.suffix.lower() == ".npy":
+    if path.suffix.lower() == ".npy" and path.is_file():
         return np.load(path, mmap_mode="r", allow_pickle=False)
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
-    last = next((line for line in reversed(lines) if line.strip(' \t;,"')), "")
-    delimiter = next((mark for mark in ";\t," if mark in last.strip()), " ")
     rows: list[list[float]] = []
-    for line, cells in enumerate(
-        csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True), 1
-    ):
-        while cells and not cells[-1].strip():
-            cells.pop()
-        numbers = [_number(cell) for cell in cells]
-        if not cells or (not rows and all(number is None for number in numbers)):
-            continue  # A blank row, a title or column names.
+    for line, cells in read_rows(path):
+        numbers = [number_in(cell) for cell in cells]
+        if not rows and all(number is None for number in numbers):
+            continue  # A title or column names.
         if None in numbers:
             column = numbers.index(None)
             raise InputError(
@@ -77,11 +68,3 @@ def _from_file(path: Path) -> Any:
     if not rows:
         raise InputError(f"'{path}' holds no numbers. Check the file.")
     return rows
-
-
-def _number(cell: str) -> float | None:
-    """A comma that is still inside a cell is a decimal comma."""
-    try:
-        return float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return None

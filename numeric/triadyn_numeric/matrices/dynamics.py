@@ -7,20 +7,17 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-import sympy as sp
 from triadyn_symbolic.algebra.constants import approximate
-from triadyn_symbolic.errors import EquilibriumError, InputError, UndefinedError, unknown
+from triadyn_symbolic.errors import EquilibriumError, InputError, unknown
 from triadyn_symbolic.methods.base import Method
 from triadyn_symbolic.methods.play import State, at_rest, play_round, push
-from triadyn_symbolic.model.dynamics import Dynamics
-from triadyn_symbolic.model.game import Game
 from triadyn_symbolic.model.order import Order
-from triadyn_symbolic.model.rules import Methods, converted
+from triadyn_symbolic.model.rules import Methods
 from triadyn_symbolic.model.system import Values
-from triadyn_symbolic.typed.building import checked, substitute
 from triadyn_symbolic.typed.names import canonical_keys
 from triadyn_symbolic.typed.reader import read_number
 
+from triadyn_numeric.array_rules import numeric_rules, stand_in
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.matrices.arrays import read_array
 from triadyn_numeric.matrices.games import MatrixGame, QuadraticGame
@@ -77,10 +74,7 @@ class MatrixDynamics:
         assume: object = None,
     ) -> None:
         self.game = game
-        # The same players and rules in a scalar game give the names, the checks and the description.
-        scalar = Game({p: f"{p}^2/2 + {p}*({' + '.join(game.players)})/7" for p in game.players})
-        scalar.maximizers = game.maximizers
-        self.scalar = Dynamics(scalar, method, order, assume=assume)
+        self.scalar = stand_in(game.players, game.maximizers, method, order, assume)
         self.rules, self.stages, self.order = self.scalar.rules, self.scalar.stages, self.scalar.order
         self.parameters, self.groups, self.bind = self.scalar.parameters, self.scalar.groups, self.scalar.bind
         self.variables, self.no_linearisation = game.players, self.scalar.no_linearisation
@@ -113,15 +107,7 @@ class MatrixDynamics:
         return np.concatenate(parts)[:, None]
 
     def numeric_rules(self, values: Values | None) -> dict[str, Method]:
-        binding = self.bind(values, needed=self.scalar.step_map.parameters)
-
-        def number(_: str, value: sp.Expr) -> float:
-            try:
-                return np.float64(approximate(checked(substitute(value, binding))))
-            except InputError:
-                raise UndefinedError(f"At these values {value} is not a finite real number. Choose others.") from None
-
-        return {player: converted(rule, number) for player, rule in self.rules.items()}
+        return numeric_rules(self.scalar, values)
 
     def step(self, game: MatrixGame, rules: dict[str, Method], template: State, flat: Floats) -> Floats:
         """One round, on states that are columns."""

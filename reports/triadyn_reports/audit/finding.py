@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from triadyn_reports.documents.blocks import Block, Prose
+from triadyn_reports.documents.blocks import Block, Prose, Table
 
 
 def typeset(text: str) -> str:
@@ -32,3 +32,13 @@ class Finding:
     evidence: Prose
     correction: Sequence[Block] = ()
     """What was printed, beside what was derived."""
+
+
+def findings_table(subject: str, findings: Iterable[Finding]) -> Table:
+    return Table(
+        [subject, "Finding", "Evidence"],
+        [
+            [f.subject, str(f.judgement), typeset(f.evidence) if isinstance(f.evidence, str) else f.evidence]
+            for f in findings
+        ],
+    )

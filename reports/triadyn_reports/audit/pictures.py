@@ -28,7 +28,7 @@ _MARKS = (
 )
 
 
-def _picture(name: str, figure: Figure, caption: str) -> Picture:
+def picture(name: str, figure: Figure, caption: str) -> Picture:
     """With a palette, which keeps the file small enough to commit."""
     buffer = io.BytesIO()
     Image.open(io.BytesIO(canvas.png(figure, dpi=100))).convert("RGB").quantize(256, Image.Quantize.MEDIANCUT, 2).save(
@@ -65,7 +65,7 @@ def paper_figures(runs: Experiments) -> Iterator[Picture]:
         ]
         for order in NAMED_ORDERS[:2]
     ]
-    yield _picture(
+    yield picture(
         "figure3.png",
         _paths(rows),
         f"Figure 3. The dual bilinear game: η = {ETA}, 25,000 steps from {GENERAL}. {_MARKS}",
@@ -80,13 +80,13 @@ def paper_figures(runs: Experiments) -> Iterator[Picture]:
         ]
         for order in NAMED_ORDERS
     ]
-    yield _picture(
+    yield picture(
         "figure4.png",
         _paths(rows),
         f"Figure 4. The trilinear game: η = {ETA}, {STEPS:,} steps from {SYMMETRIC}. A stalled run rests on an "
         "unstable point.",
     )
-    yield _picture(
+    yield picture(
         "figure5.png",
         plot(runs.approach),
         f"Figure 5. Maximizer-first play approaches the origin: 500,000 steps from {SYMMETRIC}.",
@@ -98,7 +98,7 @@ def paper_figures(runs: Experiments) -> Iterator[Picture]:
         bubbles = draw_cube(axes, runs.grid(order, GENERAL), 1)
         axes.set_title(f"{order}: {runs.nearer(order, GENERAL, 1):,} triads within 1", fontsize=10)
     figure.colorbar(bubbles, ax=panels, label="final distance from the origin", shrink=0.75)
-    yield _picture(
+    yield picture(
         "figure6.png",
         figure,
         f"Figure 6. All 8,000 triads: η = {ETA}, {STEPS:,} steps from {GENERAL}. Larger bubbles end nearer; runs that "
@@ -114,13 +114,13 @@ def paper_figures(runs: Experiments) -> Iterator[Picture]:
         ]
         for order in NAMED_ORDERS
     ]
-    yield _picture("figure8.png", _paths(rows), f"Figure 8. Unequal momenta: η = {ETA}, 500,000 steps from {GENERAL}.")
+    yield picture("figure8.png", _paths(rows), f"Figure 8. Unequal momenta: η = {ETA}, 500,000 steps from {GENERAL}.")
 
 
 def stability_region(runs: Experiments) -> Picture:
     momenta = span(-1, 1, 201)
     values = {"eta": ETA, "beta_theta": momenta, "beta_phi": momenta, "beta_psi": [-0.9, -0.5, -0.2, 0, 0.2, 0.5]}
-    return _picture(
+    return picture(
         "region.png",
         plot(radius_map(runs.dual["alternating"], values)),
         "Where the corrected Eq. 12 has all its roots, bar the neutral one, inside the unit circle.",
@@ -142,7 +142,7 @@ def attracting_parts(runs: Experiments) -> Picture:
             axes.set(xlabel="position $r$ on the axis", ylabel=canvas.label("beta"))
             axes.label_outer()
     add_scale(figure, list(panels.flat), scale)
-    return _picture(
+    return picture(
         "axes.png",
         figure,
         f"Which parts of each axis attract (blue) and repel (orange), for equal momentum β and η = {ETA}.",

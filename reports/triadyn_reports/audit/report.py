@@ -1,6 +1,6 @@
 """The audit as one document."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import sympy as sp
 from triadyn_numeric.lanes.engine import Progress
@@ -16,7 +16,7 @@ from triadyn_reports.audit import pictures
 from triadyn_reports.audit.claims import claim_findings
 from triadyn_reports.audit.equations import equation_findings
 from triadyn_reports.audit.experiments import GENERAL, RANDOM_STARTS, SYMMETRIC, Experiments, triad
-from triadyn_reports.audit.finding import Finding, Judgement, typeset
+from triadyn_reports.audit.finding import Judgement, findings_table
 from triadyn_reports.documents.blocks import Block, Heading, Paragraph, Table
 from triadyn_reports.documents.document import Document
 from triadyn_reports.documents.inequalities import condition_blocks, small_step_blocks
@@ -40,19 +40,9 @@ def audit(*, progress: Progress | None = None) -> Document:
     return Document("Three-Player Game Training Dynamics: a reproduction, with corrections", [opening, *blocks])
 
 
-def _table(subject: str, findings: Iterable[Finding]) -> Table:
-    return Table(
-        [subject, "Finding", "Evidence"],
-        [
-            [f.subject, str(f.judgement), typeset(f.evidence) if isinstance(f.evidence, str) else f.evidence]
-            for f in findings
-        ],
-    )
-
-
 def _equations(_: Experiments) -> Iterator[Block]:
     findings = equation_findings()
-    yield from (Heading("The equations"), _table("Equation", findings))
+    yield from (Heading("The equations"), findings_table("Equation", findings))
     for finding in findings:
         if finding.judgement is Judgement.FAILS:
             yield from (Heading(f"Correction to {finding.subject}"), *finding.correction)
@@ -94,7 +84,7 @@ def _claims(runs: Experiments) -> Iterator[Block]:
         "whose "
         "coordinates are uniform on (−1, 1). Unless stated, η = 0.02 and there are 100,000 steps in float64."
     )
-    yield _table("Claim", claim_findings(runs))
+    yield findings_table("Claim", claim_findings(runs))
 
 
 def _figures(runs: Experiments) -> Iterator[Block]:

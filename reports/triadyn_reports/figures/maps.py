@@ -44,7 +44,7 @@ class MarginScale:
         return -np.sign(margins) * (0.08 + 0.92 * share)
 
     def ticks(self) -> tuple[list[float], list[str]]:
-        powers = list(range(self.high, self.low - 1, -max(1, -(-(self.high - self.low) // 4))))
+        powers = list(range(self.high, self.low, -max(1, -(-(self.high - self.low) // 4))))
         stable = {float(self(10.0**p)): f"$1-10^{{{p}}}$" if p else "$0$" for p in powers if p <= 0}
         unstable = {float(self(-(10.0**p))): f"$1+10^{{{p}}}$" if p < 0 else f"${1 + 10**p}$" for p in powers}
         ticks = stable | {0.0: "$1$"} | unstable
