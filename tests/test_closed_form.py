@@ -221,3 +221,29 @@ def test_compare():
     assert [entry.best.radius for entry in found.entries[:2]] == pytest.approx([np.sqrt(0.5), np.sqrt(0.75)], abs=1e-6)
     assert found.entries[0].best.steps_per_digit == pytest.approx(2 * np.log2(10), rel=1e-5)
     assert found.entries[2].best.steps_per_digit == np.inf and "not differentiable" in found.entries[3].note
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "sqrt(b) < 1, eta*k < 2*(1 + b)",
+        "b < 1, eta*k < 2*(1 + b), sqrt(b - 5) > 0",
+        "1/b^2 > 1, eta*k < 2*(1 + b), b < 1",
+    ],
+)
+def test_a_condition_is_false_where_it_is_undefined(claim):
+    found = td.verify(BALL, condition=claim)
+    assert found.holds is False and td.stability(BALL, found.counterexample).verdict == td.Verdict.STABLE
+
+
+def test_tune_keeps_to_the_assumptions():
+    descent = td.Recurrence("x[t+1] = x[t] - eta*x[t]", assume="eta < 1/2")
+    assert 0.4999 < td.tune(descent, over={"eta": (0, 2)}).values["eta"] < 0.5
+    with pytest.raises(td.InputError, match="meets the assumptions"):
+        td.tune(descent, over={"eta": (1, 2)})
+
+
+def test_compare_finds_a_tiny_stable_step():
+    game = td.Game({"x": "10*x*y + x^2/100", "y": "-10*x*y + y^2/100"})
+    (entry,) = td.compare(game, methods=["gradient-descent"], orders=["simultaneous"]).entries
+    assert entry.best.values["eta"] == pytest.approx(0.02 / (0.02**2 + 100), rel=1e-3)

@@ -53,9 +53,9 @@ class BoundedRationality(td.Method):
 METHODS["bischi_naimzada/duopoly"] = [BoundedRationality(["v1", "v2"])]
 
 
-def build(name, route):
+def build(name, route, boxed=True):
     case = LITERATURE[name]
-    assume = ", ".join(f"{low} < {parameter} < {high}" for parameter, (low, high) in case["box"].items())
+    assume = ", ".join(f"{low} < {parameter} < {high}" for parameter, (low, high) in case["box"].items() if boxed)
     if route == "update":
         return td.Recurrence(case["update"], case["equilibrium"], assume)
     method, order = [*METHODS[name], "simultaneous"][:2]
@@ -127,7 +127,7 @@ def test_bounds(name, route):
 @cases("optimum")
 def test_optima(name, route):
     optimum = LITERATURE[name]["optimum"]
-    best = td.tune(build(name, route), over=optimum["over"], worst_case=optimum["worst_case"])
+    best = td.tune(build(name, route, boxed=False), over=optimum["over"], worst_case=optimum["worst_case"])
     assert best.radius == pytest.approx(float(formula(optimum["rho"])), abs=1e-4)
 
 

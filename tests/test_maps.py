@@ -179,3 +179,11 @@ def test_check_measures_the_hard_cases(case):
     found = td.check(dynamics, td.radius_map(dynamics, {"eta": [case["eta"]]}))
     assert found.holds
     assert found.cells[0].measured_radius == pytest.approx(float(case.get("radius", 1)), abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_check_copes_with_repeated_roots(seed):
+    game = td.Game({"x": "x^2/2", "y": "y^2/2 - x*y - y*z", "z": "z^2/2 - x*z"})
+    dynamics = td.Dynamics(game, td.Optimistic(), "simultaneous")
+    found = td.check(dynamics, td.radius_map(dynamics, {"eta": [0.1, 0.5]}), seed=seed)
+    assert [cell.measured_radius for cell in found.cells] == pytest.approx([0.4 + 0.26**0.5, 0.5**0.5], abs=1e-9)

@@ -163,3 +163,9 @@ def test_bad_files_name_the_place(text, message, tmp_path):
     (tmp_path / "A.csv").write_text(text)
     with pytest.raises(td.InputError, match=message):
         td.games.bilinear(tmp_path / "A.csv")
+
+
+def test_an_ill_conditioned_radius_shows_its_error():
+    game = td.games.quadratic(np.eye(30) + np.eye(30, k=1), sizes={f"p{i}": 1 for i in range(30)})
+    found = td.stability(td.Dynamics(game, td.HeavyBall(0.5, 0.5), "simultaneous"))
+    assert found.verdict == td.Verdict.STABLE and abs(found.radius - 0.5**0.5) <= found.error and "±" in str(found)

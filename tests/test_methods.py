@@ -143,3 +143,25 @@ def test_a_best_response_needs_a_minimum():
 def test_a_description_reads_back():
     method = td.SGA(td.HeavyBall("h", "b"), weight="w")
     assert read_method(method_description(method)) == method
+
+
+@pytest.mark.parametrize(
+    "other", [td.Extragradient(), td.CGD(), td.LookAhead(), td.Consensus(td.LOLA(), weight=0.5)]
+)
+def test_lola_beside_another_correction_rests_where_training_does(other):
+    jacobian, rules = [[1, 0, 1], [-1, 1, -1], [1, -1, 1]], [td.LOLA(), td.LOLA(), other]
+    symbols = td.Game({"x": "x^2/2 + x*z + x", "y": "y^2/2 - x*y - y*z", "z": "z^2/2 + x*z - y*z"})
+    for game in (symbols, td.games.quadratic(jacobian, [1, 0, 0], dict.fromkeys("xyz", 1))):
+        dynamics = td.Dynamics(game, rules, "simultaneous")
+        found = td.stability(dynamics, {"eta": 0.1})
+        point = np.array(list(found.equilibrium.values()), float).ravel()
+        moved = td.simulate(dynamics, {"eta": 0.1}, start=point, steps=1, target=point)
+        assert moved.distance.values[-1] < 1e-10
+        assert found.radius == pytest.approx(
+            np.abs(np.linalg.eigvals(np.array(td.update_matrix(dynamics, {"eta": 0.1}), float))).max()
+        )
+
+
+def test_a_misnamed_hyperparameter():
+    with pytest.raises(td.InputError, match="Choose from: eta, beta"):
+        td.HeavyBall(lr=0.1)

@@ -133,3 +133,9 @@ assert "matplotlib.pyplot" not in sys.modules and all(getattr(td, name) for name
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (run.returncode, run.stdout, run.stderr) == (0, "", "")
+
+
+def test_a_masked_map_saves_and_loads(tmp_path):
+    masked = RESULTS["region"]().pipe(lambda result: result.where(result.radius < 1))
+    td.save(masked, tmp_path / "map.csv")
+    assert td.load(tmp_path / "map.csv").equals(masked)

@@ -166,3 +166,16 @@ def test_memory_does_not_grow_with_the_steps():
 def test_bad_runs(run, changes, message):
     with pytest.raises(td.InputError, match=message):
         run(TURNS, **{"values": {"eta": 0.1, "beta": 0}, "start": START, "steps": 10} | changes)
+
+
+@pytest.mark.parametrize(
+    ("equations", "start"),
+    [
+        ("x[t+1] = -x[t]; y[t+1] = y[t]/2 + 5e8", [1, 1e9]),
+        ("x[t+1] = 3.9*x[t]*(1 - x[t]); y[t+1] = y[t]/2", [0.3, 1e9]),
+        ("x[t+1] = 1.05*x[t]; y[t+1] = y[t]", [1e-12, 1]),
+    ],
+)
+def test_each_variable_is_judged_on_its_own_scale(equations, start):
+    assert outcomes(td.sweep(td.Recurrence(equations), start=start, steps=100)) == ["moving"]
+    assert td.simulate(td.Recurrence(equations), start=start, steps=100).outcome == "moving"

@@ -140,3 +140,17 @@ def test_a_deadline_interrupts_endless_work():
     with pytest.raises(td.LimitError, match="outer"), deadline("outer", 0.05), deadline("inner", 60):
         while True:
             pass
+
+
+@pytest.mark.parametrize(
+    ("loss", "a", "radius"), [("x^4/4 - a*x", 1, 0.7), ("x^4/4 - a*x", -8, 0.2), ("exp(x) - a*x", 2, 0.8)]
+)
+def test_an_equilibrium_that_is_a_function_of_a_parameter(loss, a, radius):
+    assert td.stability(descent({"x": loss}), {"a": a}).radius == pytest.approx(radius)
+
+
+def test_repeated_irrational_roots_are_listed():
+    found = td.stability(
+        td.Recurrence("x[t+1] = x[t]/sqrt(2) + y[t]; y[t+1] = y[t]/sqrt(2) + z[t]; z[t+1] = z[t]/sqrt(2)")
+    )
+    assert [found.radius, *found.roots] == pytest.approx([0.5**0.5] * 4, abs=1e-12)

@@ -31,7 +31,8 @@ def names_a_file(value: object) -> bool:
 
 def _has_arrays(*constants: object) -> bool:
     return any(
-        names_a_file(value) or isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0 for value in constants
+        names_a_file(value) or isinstance(value, list | tuple) or getattr(value, "shape", ()) != ()
+        for value in constants
     )
 
 

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from triadyn_numeric.files import as_path
 from triadyn_symbolic.errors import InputError, LimitError, shorten, unknown
 from triadyn_symbolic.methods.base import Method, PerPlayer
 from triadyn_symbolic.methods.catalogue import read_method
@@ -38,7 +39,7 @@ class Study:
 
 def load_study(path: str | PathLike[str]) -> Study:
     """The system in a TOML study file, with its `values`, `start` and `steps`."""
-    return study_from(read_table(Path(path)))
+    return study_from(read_table(as_path(path)))
 
 
 def read_table(path: Path) -> Table:

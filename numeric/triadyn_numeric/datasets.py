@@ -52,6 +52,8 @@ def on_grid(
 def kind_of(result: object) -> str:
     if not isinstance(result, xr.Dataset) or "kind" not in result.attrs:
         raise InputError(f"Expected a result made by triadyn, with its attributes, not this {type(result).__name__}.")
+    if 0 in result.sizes.values():
+        raise InputError("This slice of the result is empty. Widen it.")
     return str(result.attrs["kind"])
 
 

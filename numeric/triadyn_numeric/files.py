@@ -12,6 +12,12 @@ DATA_SUFFIXES = (".csv", ".nc")
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
+def as_path(given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"Expected the name of a file, not this {type(given).__name__}.")
+    return Path(given)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path with the same suffix, which becomes `path` once the block succeeds."""

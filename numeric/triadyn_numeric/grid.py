@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import lcm, prod
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -110,8 +110,8 @@ def span(low: object, high: object, count: int, *, log: bool = False) -> Axis:
     With `log`, they are spaced by equal ratios, and those between the ends are rounded to 12 digits.
     """
     first, last = read_number(low, "The start of a span"), read_number(high, "The end of a span")
-    if not isinstance(count, Integral) or not 1 <= int(count) <= MOST_POINTS:
-        raise InputError(f"A span needs a whole count from 1 to {MOST_POINTS:,}, not {shorten(count)}.")
+    if not isinstance(count, Real) or not 1 <= float(count) <= MOST_POINTS or count % 1:
+        raise InputError(f"A span needs a whole count from 1 to {MOST_POINTS:,}, not {shorten(repr(count))}.")
     if (count == 1) != (first == last):
         raise InputError("A span needs two different ends and a count of at least 2. For one value, give the number.")
     ends = np.array([approximate(first), approximate(last)])
@@ -121,7 +121,7 @@ def span(low: object, high: object, count: int, *, log: bool = False) -> Axis:
         return Span(first, last, int(count))
     if ends.min() <= 0:
         raise InputError("A logarithmic span needs positive ends.")
-    return Listed(np.array([float(f"{value:.12g}") for value in np.geomspace(*ends, count)]))
+    return Listed(np.array([float(f"{value:.12g}") for value in np.geomspace(*ends, int(count))]))
 
 
 def read_axis(value: object) -> Axis | None:

@@ -15,7 +15,7 @@ from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 from triadyn_numeric.datasets import check_version, kind_of, settings_of
-from triadyn_numeric.files import DATA_SUFFIXES, check_output, replacing
+from triadyn_numeric.files import DATA_SUFFIXES, as_path, check_output, replacing
 from triadyn_numeric.runs.outcome import Outcome
 
 _ABOUT = "_about"
@@ -27,8 +27,8 @@ _MOST_NETCDF_CELLS = 2**31 // 8
 
 def save(result: xr.Dataset, path: str | PathLike[str]) -> None:
     """Write a map, a path or a sweep as .csv or .nc. The file is replaced only once the new one is whole."""
-    path = Path(path)
     kind_of(result)
+    path = as_path(path)
     check_output(path, DATA_SUFFIXES)
     result = result.assign({name: _as_text(field, result) for name, field in result.items() if field.dtype == object})
     with replacing(path) as temporary:
@@ -44,7 +44,7 @@ def save(result: xr.Dataset, path: str | PathLike[str]) -> None:
 
 def load(path: str | PathLike[str]) -> xr.Dataset:
     """A result that `save` or the command line wrote, as it was."""
-    path = Path(path)
+    path = as_path(path)
     if path.suffix.lower() not in DATA_SUFFIXES or not path.is_file():
         raise InputError(f"'{path}' is not a .csv or .nc file that exists. Check the name.")
     try:
@@ -95,7 +95,8 @@ def _write_csv(result: xr.Dataset, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         for first in range(0, main.size, step := max(1, _VALUES_AT_ONCE // len(columns))):
             chunk = {name: values.flat[first : first + step] for name, values in columns.items()}
-            chunk |= {name: np.array(_WORDS[name])[chunk[name]] for name in _WORDS.keys() & set(result)}
+            for name in _WORDS.keys() & set(result):  # A masked cell has no word.
+                chunk[name] = np.array([*_WORDS[name], ""])[np.nan_to_num(chunk[name], nan=-1).astype(int)]
             frame = pd.DataFrame(chunk | {_ABOUT: ""})
             if first == 0:
                 frame.loc[0, _ABOUT] = quote(json.dumps(about, separators=(",", ":")), safe="{}[]:()*/")
@@ -116,9 +117,9 @@ def _read_csv(path: Path) -> xr.Dataset:
     def field(name: str, dimensions: list[str]) -> tuple[list[str], Any]:
         is_wide = len(dimensions) > len(sizes)
         words = frame[[column for column in frame if column.startswith(f"{name}[")] if is_wide else name]
-        values = words.map(_WORDS[name].index).to_numpy(np.int8) if name in _WORDS else words.to_numpy(object)
-        if name not in _WORDS and not (is_precise and name != "distance"):
-            values = values.astype(float)
+        values = (words.map(_WORDS[name].index, na_action="ignore") if name in _WORDS else words).to_numpy(object)
+        if not (is_precise and name != "distance"):
+            values = values.astype(np.int8 if name in _WORDS and words.notna().all() else float)
         return dimensions, values.reshape([*sizes.values(), *([-1] if is_wide else [])])
 
     def coordinate(name: str, dimensions: list[str]) -> tuple[list[str], Any]:

@@ -40,7 +40,7 @@ class Model:
         """Standardised points of the given class numbers."""
         noise = np.random.default_rng(seed).standard_normal((len(classes), self.networks.noise), np.float32)
         one_hot = np.eye(len(self.labels), dtype=np.float32)[classes]
-        return np.asarray(self.networks.generate(self.state.point, noise, one_hot), dtype=float) * (self.scale > 0)
+        return np.asarray(self.networks.generate(self.state.point, noise, one_hot), dtype=float)
 
     def sample(self, count: int, label: object = None, *, seed: int = 0) -> tuple[Floats, list[str]]:
         """`count` points in the data's own units, and their labels: all `label`, or each label in turn."""

@@ -48,6 +48,13 @@ class Engine(StrEnum):
             native(kernel, len(memories))(memories)
 
 
+def check_helpers(executor: object, progress: object) -> None:
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError("executor must be a concurrent.futures.Executor, such as ThreadPoolExecutor(4).")
+    if progress is not None and not callable(progress):
+        raise InputError("progress must be a function, which is called with the work done and the work in all.")
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

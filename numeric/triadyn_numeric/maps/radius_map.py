@@ -17,7 +17,7 @@ from triadyn_symbolic.model.system import System, Values
 from triadyn_numeric.datasets import attributes, on_grid
 from triadyn_numeric.grid import Grid, Indices
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine, Progress, results
+from triadyn_numeric.lanes.engine import Engine, Progress, check_helpers, results
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN
 from triadyn_numeric.maps.plan import Job, Plan
 from triadyn_numeric.maps.planes import fullest_plane
@@ -42,6 +42,7 @@ def radius_map(
     Every verdict is exact, the radius is within 1e-9 and the margin within 0.4%, on every engine.
     Cells where the dynamics do not exist, as at a division by zero, are `Verdict.UNDEFINED` with NaN for the rest.
     """
+    check_helpers(executor, progress)
     grid = Grid.of(values)
     grid.check_fits(bytes_per_cell=17)
     fields = judge(system, grid, Engine.choose(engine, grid.size >= _COMPILE_FROM), executor, progress)

@@ -25,7 +25,7 @@ from triadyn_numeric.matrices.games import QuadraticGame
 from triadyn_numeric.matrices.modes import fields_of, judge_modes, modes_of, plan_of
 from triadyn_numeric.matrices.spectrum import check_affordable, full_spectrum, matrix_of, spectrum_seconds, state_size
 from triadyn_numeric.runs.check import Measurement, measure, sample_size
-from triadyn_numeric.runs.outcome import REST_TOLERANCE, Outcome
+from triadyn_numeric.runs.outcome import Outcome, rest_slack
 from triadyn_numeric.runs.setup import distances, whole
 from triadyn_numeric.runs.simulate import check_length, simulate
 from triadyn_numeric.tuning.search import Excess
@@ -78,7 +78,7 @@ def _stability(system: MatrixDynamics, values: Values | None = None, *, digits: 
     if digits is not None:
         raise InputError("A matrix game is in floating point, so it has no more digits to give. Leave digits out.")
     rules, binding = system.numeric_rules(values), system.bind(values)
-    rest = system.rest(rules)
+    rest, error = system.rest(rules), None
     if modes := modes_of(system, binding):
         fields = judge_modes(modes, Grid({}, {}), Engine.NUMPY, None, None)
         roots: list[Any] = list(np.linalg.eigvals(matrix_function(modes.coupled)({modes.name: modes.values})).ravel())
@@ -86,6 +86,7 @@ def _stability(system: MatrixDynamics, values: Values | None = None, *, digits: 
     else:
         check_affordable(system, 1)
         found = full_spectrum(system, rules, rest)
+        error = found.error
         fields, roots = fields_of(np.array([found.margin]), np.array([found.is_unsure])), list(found.roots)
     return Stability(
         Verdict(fields["verdict"][0]),
@@ -97,6 +98,7 @@ def _stability(system: MatrixDynamics, values: Values | None = None, *, digits: 
         _nash(system, rest),
         {player: column[:, 0].tolist() for player, column in system.game.split(rest.point).items()},
         {symbol.name: value for symbol, value in binding.items() if symbol.name in system.parameters},
+        error=error,
     )
 
 
@@ -185,18 +187,18 @@ def _simulate(
     return xr.Dataset(fields | {"distance": ("step", distances(points.T - centre))}, {"step": kept}, attrs)
 
 
-def _outcome(system: MatrixDynamics, values: Values | None, start: Floats, end: Floats, move: float) -> Outcome:
+def _outcome(system: MatrixDynamics, values: Values | None, start: Floats, end: Floats, move: Floats) -> Outcome:
     if not np.isfinite(end).all():
         return Outcome.DIVERGED
-    slack = REST_TOLERANCE * max(np.abs(start).max(), np.abs(end).max())
-    if not move <= slack:
+    slack = rest_slack(start, end)
+    if not (move <= slack).all():
         return Outcome.MOVING
     rules = system.numeric_rules(values)
     if system.keeps_equilibria:
         jacobian, gradients = system.game.near(end).jacobian, system.game.gradients(end)
         correction = Decomposition.of(jacobian).solve(gradients)
         unexplained = np.abs(jacobian @ correction - gradients).max()
-        if np.abs(correction).max() > slack or unexplained > 1e-3 * slack * np.abs(jacobian).max():
+        if (np.abs(correction) > slack).any() or unexplained > 1e-3 * slack.max() * np.abs(jacobian).max():
             return Outcome.MOVING
     try:
         if isinstance(system.game, QuadraticGame):

@@ -78,6 +78,7 @@ class MatrixDynamics:
         self.rules, self.stages, self.order = self.scalar.rules, self.scalar.stages, self.scalar.order
         self.parameters, self.groups, self.bind = self.scalar.parameters, self.scalar.groups, self.scalar.bind
         self.variables, self.no_linearisation = game.players, self.scalar.no_linearisation
+        self.keeps_equilibria = self.scalar.keeps_equilibria
         self.given = None if equilibrium is None else self.read_point(equilibrium, "equilibrium", default=0)
 
     def read_point(self, given: Any, what: str, default: object = None) -> Floats:
@@ -124,12 +125,6 @@ class MatrixDynamics:
     def coupling(self) -> Decomposition:
         assert isinstance(self.game, QuadraticGame) and self.game.coupling is not None
         return Decomposition.of(self.game.coupling)
-
-    @cached_property
-    def keeps_equilibria(self) -> bool:
-        return self.scalar.rest_equations == tuple(
-            entry for own in self.scalar.game.gradients.values() for entry in own
-        )
 
     def rest(self, rules: dict[str, Method] | None) -> Rest:
         """`rules` matter only to a method such as LOLA, whose equilibria are its own."""

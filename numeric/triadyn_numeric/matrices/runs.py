@@ -17,8 +17,8 @@ _MISFIT = 1e-7
 
 def path(
     dynamics: MatrixDynamics, rules: dict[str, Method], start: Floats, steps: int, every: int, progress: Progress | None
-) -> tuple[list[int], Floats, float]:
-    """The steps kept, a row of variables for each, and how far the next two steps would move the last."""
+) -> tuple[list[int], Floats, Floats]:
+    """The steps kept, a row of variables for each, and how far the next two steps would move each."""
     game, kept = dynamics.game, [0]
     points = np.empty((steps // every + 2, game.size))
     points[0] = point = start[:, 0]
@@ -38,8 +38,8 @@ def path(
         moves = []
         for _ in range(2):
             state = play_round(game, rules, dynamics.stages, state)
-            moves.append(np.abs(flatten(state)[: game.size, 0] - point).max())
-    return kept, points[: len(kept)], float(np.max(moves))
+            moves.append(np.abs(flatten(state)[: game.size, 0] - point))
+    return kept, points[: len(kept)], np.max(moves, axis=0)[:, None]
 
 
 def measured_radius(dynamics: MatrixDynamics, rules: dict[str, Method], by_modes: bool, seed: int) -> float:

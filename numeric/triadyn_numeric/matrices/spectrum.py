@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
-from triadyn_symbolic.errors import LimitError, UndefinedError
+from triadyn_symbolic.errors import EquilibriumError, LimitError, UndefinedError
 from triadyn_symbolic.methods.base import Method
 
 from triadyn_numeric.lanes.base import Floats
@@ -20,6 +20,7 @@ _LARGEST_JORDAN_BLOCK = 8
 class FullSpectrum:
     roots: NDArray[np.complex128]
     margin: float
+    error: float
     is_unsure: bool
 
 
@@ -58,16 +59,25 @@ def full_spectrum(
     rounding = 4 * EPSILON * np.sqrt(len(matrix)) * float(np.linalg.norm(matrix))
     if count := rest.neutral.shape[1]:
         # States at rest on the equilibria stay put, so the other roots are those of the map on their complement.
-        basis = np.linalg.qr(flatten(dynamics.resting(rest.local, rules, rest.neutral)), "complete").Q[:, count:]
+        resting = flatten(dynamics.resting(rest.local, rules, rest.neutral))
+        if np.abs(matrix @ resting - resting).max() > 1e3 * rounding:
+            raise EquilibriumError(
+                "The method does not stay at rest on the equilibria. Its `start` must give the memory at rest."
+            )
+        basis = np.linalg.qr(resting, "complete").Q[:, count:]
         matrix = basis.T @ matrix @ basis
     roots = np.linalg.eigvals(matrix).astype(complex)
     margin = 1 - float(np.abs(roots).max(initial=0))
-    # A repeated root may scatter this far, but never so that all its copies move inward.
-    is_clear = not with_error or margin > rounding ** (1 / _LARGEST_JORDAN_BLOCK)
-    is_unsure = not is_clear and abs(margin) <= rounding * _condition(matrix, roots[np.abs(roots).argmax()], rounding)
+    error = (
+        min(1 - margin + rounding, rounding * _condition(matrix, roots[np.abs(roots).argmax()], rounding))
+        if with_error and len(roots)
+        else 0.0
+    )
+    # A repeated root may scatter far, but never so that all its copies move inward.
+    is_unsure = -error <= margin <= min(error, rounding ** (1 / _LARGEST_JORDAN_BLOCK))
     if rest.is_degenerate and (margin >= 0 or is_unsure):
-        return FullSpectrum(roots, 0.0, True)
-    return FullSpectrum(roots, margin, is_unsure)
+        return FullSpectrum(roots, 0.0, error, True)
+    return FullSpectrum(roots, margin, error, is_unsure)
 
 
 def _condition(matrix: Floats, root: complex, rounding: float) -> float:

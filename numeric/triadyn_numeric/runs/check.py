@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 from functools import singledispatch
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import flint
@@ -10,6 +11,7 @@ import numpy as np
 import sympy as sp
 import xarray as xr
 from triadyn_symbolic.algebra.constants import Balls, ball, precision
+from triadyn_symbolic.algebra.roots import Spectrum
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import Verdict
@@ -22,9 +24,8 @@ from triadyn_numeric.lanes.engine import Progress
 
 TOLERANCE = 1e-6
 _STEPS = 12
-_BITS = 512
 _OFFSET_BITS = 200
-"""Runs stay 2⁻²⁰⁰ from the equilibrium, so that nonlinear terms and rounding are both far below the tolerance."""
+"""Runs stay within 2⁻²⁰⁰ of the equilibrium, so that nonlinear terms are far below the tolerance."""
 _SMALLEST_MEASURABLE_MARGIN = 1e-30
 
 
@@ -147,11 +148,12 @@ def measure(system: Any, values: dict[str, sp.Expr], generator: random.Random) -
     exact = [substitute(value, binding) for value in (*point.values(), *step_map.parameters)]
     # A parameter without a value does not affect the rate, or the map would have asked for it.
     exact = [value.xreplace(dict.fromkeys(value.free_symbols, sp.S.One)) for value in exact]
-    with precision(_BITS):
+    offset_bits = max(_OFFSET_BITS, 32 * len(step_map.state))  # A root repeated n times keeps 1/n of the bits.
+    with precision(2 * offset_bits + 128):
         inputs = [ball(value).mid() for value in exact]
         step, parameters = step_map.tape.bind(Balls()), inputs[len(point) :]
         rest = [value.mid() for value in step_map.rest_tape.bind(Balls())(inputs)]
-        small = flint.arb(2) ** -_OFFSET_BITS
+        small = flint.arb(2) ** -offset_bits
         before, after = [], []
         for _ in range(len(rest) + 1):
             offset = [flint.arb(generator.gauss(0, 1)) for _ in rest]
@@ -168,9 +170,9 @@ def measure(system: Any, values: dict[str, sp.Expr], generator: random.Random) -
             return Measurement(np.nan, np.nan)
         turned = inputs_seen.transpose()
         fit = (turned * inputs_seen).solve(turned * outputs_seen, algorithm="approx")
-        rates = sorted(
-            (rate.mid() for rate in flint.acb_mat(fit).eig(algorithm="approx")), key=lambda r: abs(r - 1).mid()
-        )
-        resting = sum(abs(rate - 1) < TOLERANCE for rate in rates[: neutral_roots(system)])
-        radius = max((abs(rate).mid() for rate in rates[resting:]), default=flint.arb(0))
-        return Measurement(float(radius), float(1 - radius))
+        coefficients = [coefficient.mid().fmpq() for coefficient in fit.mid().charpoly().coeffs()]
+    for _ in range(neutral_roots(system)):
+        remainder, *quotient = reversed(list(accumulate(reversed(coefficients))))
+        if abs(remainder) < flint.fmpq(1, 2 ** (offset_bits // 2)):  # The fit must really have that root at 1.
+            coefficients = quotient
+    return Measurement(*map(float, Spectrum(coefficients).radius_and_margin(40)))

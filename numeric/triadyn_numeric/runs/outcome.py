@@ -20,6 +20,7 @@ from triadyn_numeric.runs.setup import Runs, evaluate
 
 REST_TOLERANCE = 1e-8
 """How near an equilibrium a run must be and stay, relative to the size of its start or its end."""
+_ROUNDING = 1e-14
 _GROWTH_TOLERANCE = 1e-7
 
 
@@ -66,18 +67,19 @@ def _families(system: System) -> list[_Family]:
         return []
 
 
-def outcomes_at_rest(
-    system: System, runs: Runs, cells: Indices, ends: Floats, slack: Floats, engine: Engine
-) -> NDArray[np.int8]:
+def outcomes_at_rest(system: System, runs: Runs, cells: Indices, ends: Floats, engine: Engine) -> NDArray[np.int8]:
     """For runs that have all but stopped. Where the equilibrium is known in closed form, its verdict is exact."""
-    inputs = [*ends, *runs.table(cells)[len(system.step_map.state) :]]
+    table = runs.table(cells)
+    inputs, slack = [*ends, *table[len(system.step_map.state) :]], rest_slack(table[: len(ends)], ends)
     outcomes = np.full(len(cells), Outcome.MOVING, np.int8)
     is_judged = np.zeros(len(cells), bool)
     families = _families(system)
     matches = [evaluate(family.tape, inputs, len(cells)) for family in families]
-    gaps = np.array([np.nan_to_num(np.abs(match[-len(ends) :] - ends).max(axis=0), nan=np.inf) for match in matches])
+    with np.errstate(all="ignore"):
+        shares = [(np.abs(match[-len(ends) :] - ends) / (slack + 1e-300)).max(axis=0) for match in matches]
+    gaps = np.nan_to_num(shares, nan=np.inf)
     for index, (family, match) in enumerate(zip(families, matches)):
-        if len(near := np.flatnonzero((gaps.argmin(axis=0) == index) & (gaps[index] <= slack))):
+        if len(near := np.flatnonzero((gaps.argmin(axis=0) == index) & (gaps[index] <= 1))):
             places = runs.grid.indices(cells[near])
             axes: dict[str, Axis] = {name: Picked(a, p) for (name, a), p in zip(runs.parameters.axes.items(), places)}
             axes |= {symbol.name: Listed(row[near]) for symbol, row in zip(family.along, match)}
@@ -88,7 +90,7 @@ def outcomes_at_rest(
             outcomes[near] = np.where(verdicts == Verdict.UNSTABLE, Outcome.STALLED, Outcome.SETTLED)
             is_judged[near] = verdicts != Verdict.UNDEFINED
     if len(others := np.flatnonzero(~is_judged)):
-        outcomes[others] = _by_floats(system, [row[others] for row in inputs], slack[others])
+        outcomes[others] = _by_floats(system, [row[others] for row in inputs], slack[:, others])
     return outcomes
 
 
@@ -100,7 +102,7 @@ def _newton_tape(system: System) -> Tape:
 
 def _by_floats(system: System, inputs: list[Floats], slack: Floats) -> NDArray[np.int8]:
     """Newton's step measures the distance to an equilibrium, however small the step size is."""
-    step_map, count, size = system.step_map, len(slack), len(system.variables)
+    step_map, count, size = system.step_map, slack.shape[1], len(system.variables)
     rows = evaluate(_newton_tape(system), inputs, count).T.reshape(count, size, size + 1)
     scales = np.abs(rows).max(axis=2, keepdims=True)
     # A gradient that has saturated or underflowed to zero is no sign of an equilibrium.
@@ -110,7 +112,9 @@ def _by_floats(system: System, inputs: list[Floats], slack: Floats) -> NDArray[n
     jacobians, residuals = rows[:, :, :-1], rows[:, :, -1:]
     correction = np.linalg.pinv(jacobians, 1e-12) @ residuals
     unexplained = np.abs(jacobians @ correction - residuals).max(axis=(1, 2))
-    is_resting = is_usable & (np.abs(correction).max(axis=(1, 2)) <= slack) & (unexplained <= 1e-6 * slack)
+    is_resting = (
+        is_usable & (np.abs(correction[:, :, 0].T) <= slack).all(axis=0) & (unexplained <= 1e-6 * slack.max(axis=0))
+    )
 
     inputs = [*(np.array(inputs[:size]) - correction[:, :, 0].T), *inputs[size:]]
     state = evaluate(step_map.rest_tape, inputs, count)
@@ -125,13 +129,16 @@ def _by_floats(system: System, inputs: list[Floats], slack: Floats) -> NDArray[n
 
 
 def rest_slack(starts: Floats, ends: Floats) -> Floats:
-    slack: Floats = REST_TOLERANCE * np.maximum(np.abs(starts).max(axis=0), np.abs(ends).max(axis=0))
+    """How far each variable may be from rest, on its own scale. One that starts at 0 has none, and borrows it."""
+    own = np.maximum(np.abs(starts), np.abs(ends))
+    overall = own.max(axis=0)
+    scale = np.where(starts == 0, np.maximum(own, np.minimum(overall, 1)), own)
+    slack: Floats = np.maximum(REST_TOLERANCE * scale, _ROUNDING * overall)
     return slack
 
 
-def has_stopped(moved: Floats, table: Floats, watched: list[int], slack: Floats) -> NDArray[np.bool_]:
-    """Whether the next step, which gives `moved`, changes the `watched` rows by no more than `slack`."""
+def has_stopped(moved: Floats, table: Floats, watched: dict[int, int], slack: Floats) -> NDArray[np.bool_]:
+    """Whether the next step, which gives `moved`, keeps each `watched` row within the slack of its variable."""
     with np.errstate(all="ignore"):
-        moves = np.abs(moved[watched] - table[watched])
-    stopped: NDArray[np.bool_] = (moves.max(axis=0) <= slack) & (slack < np.inf)
-    return stopped
+        is_still = np.abs(moved[list(watched)] - table[list(watched)]) <= slack[list(watched.values())]
+    return np.asarray(is_still.all(axis=0) & np.isfinite(slack).all(axis=0))

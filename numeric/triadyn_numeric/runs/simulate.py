@@ -93,7 +93,7 @@ def _outcome(system: System, runs: Runs, start: Floats, table: Floats) -> Outcom
     slack = rest_slack(start, end)
     if not has_stopped(evaluate(step_map.tape, list(table), 1), table, step_map.positions, slack)[0]:
         return Outcome.MOVING
-    return Outcome(outcomes_at_rest(system, runs, np.zeros(1, np.int64), end, slack, Engine.NUMPY)[0])
+    return Outcome(outcomes_at_rest(system, runs, np.zeros(1, np.int64), end, Engine.NUMPY)[0])
 
 
 class _Floats:

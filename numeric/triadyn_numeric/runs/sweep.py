@@ -11,7 +11,7 @@ from triadyn_symbolic.model.system import System, Values
 
 from triadyn_numeric.datasets import attributes, on_grid, unclashed
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine, Progress, cores, results
+from triadyn_numeric.lanes.engine import Engine, Progress, check_helpers, cores, results
 from triadyn_numeric.runs.kernel import StepKernel, best_width
 from triadyn_numeric.runs.outcome import Outcome, has_stopped, outcomes_at_rest, rest_slack
 from triadyn_numeric.runs.setup import Runs, Start, whole
@@ -41,6 +41,7 @@ def sweep(
     the variables' names. `lyapunov` adds the largest Lyapunov exponent over the second half of each run, and `tail`
     keeps that many last points as `<variable>_tail`, for a bifurcation diagram.
     """
+    check_helpers(executor, progress)
     runs, step_map = Runs.of(system, values, start, target), system.step_map
     steps, size, count = whole(steps, "steps", least=2 if lyapunov else 0), len(system.variables), runs.grid.size
     tail = min(whole(tail, "tail"), steps)
@@ -54,14 +55,14 @@ def sweep(
     tasks = _task_count(count, steps, 64 if executor else cores())
     hands = [slice(first, count, tasks) for first in range(tasks)]
     ends, tails, diverged_at = np.empty((size, count)), np.empty((tail, size, count)), np.empty(count)
-    slack, exponents = np.empty(count), np.empty(count if lyapunov else 0)
+    is_stopped, exponents = np.empty(count, bool), np.empty(count if lyapunov else 0)
     work = ((job, runs.table(np.arange(hand.start, count, tasks))) for hand in hands)
     for done, (hand, finish) in enumerate(zip(hands, results(_finish, work, executor)), 1):
-        ends[:, hand], tails[:, :, hand], diverged_at[hand], slack[hand] = (
+        ends[:, hand], tails[:, :, hand], diverged_at[hand], is_stopped[hand] = (
             finish.ends,
             finish.tail,
             finish.diverged_at,
-            finish.slack,
+            finish.is_stopped,
         )
         if lyapunov:
             exponents[hand] = finish.exponents
@@ -69,10 +70,10 @@ def sweep(
             progress(done, tasks)
 
     outcome = np.where(np.isnan(diverged_at), Outcome.MOVING, Outcome.DIVERGED).astype(np.int8)
-    stopped = np.flatnonzero(slack >= 0)
+    stopped = np.flatnonzero(is_stopped)
     for first in range(0, len(stopped), _JUDGED_AT_ONCE):
         cells = stopped[first : first + _JUDGED_AT_ONCE]
-        outcome[cells] = outcomes_at_rest(system, runs, cells, ends[:, cells], slack[cells], chosen)
+        outcome[cells] = outcomes_at_rest(system, runs, cells, ends[:, cells], chosen)
     fields: dict[str, NDArray[Any]] = {"distance": runs.distance(ends), "outcome": outcome, "diverged_at": diverged_at}
     fields |= {"lyapunov": exponents} if lyapunov else {}
     names = [unclashed(name, FIELDS) for name in system.variables]
@@ -97,7 +98,7 @@ class _Job:
     kernel: StepKernel
     engine: Engine
     state: int
-    watched: list[int]
+    watched: dict[int, int]
     steps: int
     tail: int
 
@@ -117,8 +118,7 @@ class _Finish:
     ends: Floats
     tail: Floats
     diverged_at: Floats
-    slack: Floats
-    """NaN for a run that has not stopped."""
+    is_stopped: NDArray[np.bool_]
     exponents: Floats
 
 
@@ -153,6 +153,5 @@ def _finish(job: _Job, table: Floats) -> _Finish:
         if not is_finite.all():
             alive, current = alive[is_finite], current.compress(is_finite, axis=1)
     table[:, alive] = current
-    slack = rest_slack(starts, table[:size])
-    slack[~has_stopped(job.run(table, 1), table, job.watched, slack)] = np.nan
-    return _Finish(table[:size], tail, diverged_at, slack, table[state - 1] / max(1, job.steps - halfway))
+    is_stopped = has_stopped(job.run(table, 1), table, job.watched, rest_slack(starts, table[:size]))
+    return _Finish(table[:size], tail, diverged_at, is_stopped, table[state - 1] / max(1, job.steps - halfway))

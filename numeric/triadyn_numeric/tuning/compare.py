@@ -36,7 +36,10 @@ class Entry:
         if self.best is None:
             return [self.method, self.order, "none", "", "", self.note]
         steps = f"{self.best.steps_per_digit:.3g}" if self.best.verdict is Verdict.STABLE else "never"
-        values = " ".join(f"{name}={value:.4g}" for name, value in self.best.values.items())
+        values = " ".join(
+            f"{name}={value:.4g}{' (bound)' * (name in self.best.at_bounds)}"
+            for name, value in self.best.values.items()
+        )
         radius = f"{self.best.radius:.6g}" if not 0 < abs(self.best.margin) < 1e-5 else f"1{-self.best.margin:+.2e}"
         return [self.method, self.order, str(self.best.verdict), radius, steps, values]
 
@@ -65,7 +68,7 @@ def compare(
 ) -> Comparison:
     """Tune every method under every order. Each name in `values` and `over` goes to the methods that have it.
 
-    A hyperparameter that neither mentions is tuned within its method's `bounds`, such as 0.001 to 1 for a step size.
+    A hyperparameter that neither mentions is tuned within its method's `bounds`, such as 1e-9 to 1 for a step size.
     The orders are by default the named ones that differ for this game.
     """
     if not hasattr(game, "players"):

@@ -1,6 +1,6 @@
 """The parameters that converge fastest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
 from math import inf, log, log1p
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from triadyn_symbolic.algebra.constants import approximate
+from triadyn_symbolic.algebra.tape import record
 from triadyn_symbolic.analysis.stability import Stability, Verdict, stability
 from triadyn_symbolic.closed_form.stable_set import stable_set
 from triadyn_symbolic.display import Tabular
@@ -22,11 +23,13 @@ from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.maps.plan import Plan
 from triadyn_numeric.maps.radius_map import margins_of
+from triadyn_numeric.runs.setup import evaluate
 from triadyn_numeric.tuning.search import Box, Excess, minimax
 
 Bounds = Mapping[str, Sequence[Any] | str]
 _MOST_TUNED, _MOST_RANGES = 16, 6
-HOPELESS = 1e6
+_SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "!=": np.not_equal}
+HOPELESS = 1e100
 FULL_EFFORT = 4096
 
 
@@ -39,6 +42,9 @@ class Tuning(Tabular):
     stability: Stability
     is_proved_stable: bool
     """Whether stability is proved over the whole of the worst-case ranges. With two or more they are only scanned."""
+
+    at_bounds: tuple[str, ...] = ()
+    """The parameters that ended on one of their bounds, and might do better beyond it."""
 
     @property
     def radius(self) -> float:
@@ -69,6 +75,8 @@ class Tuning(Tabular):
         ]
         if self.verdict is Verdict.STABLE:
             rows.append(("steps per digit", f"{self.steps_per_digit:.4g}"))
+        if self.at_bounds:
+            rows.append(("at a bound", " ".join(self.at_bounds)))
         if self.worst_case:
             proof = "stable throughout, proved" if self.is_proved_stable else "from a scan"
             rows.append(("worst case", f"{settings(self.worst_case)} ({proof})"))
@@ -85,8 +93,15 @@ def tune(
     """
     tuned, ranges, fixed = read_problem(values, over, worst_case)
     (excess, effort), cases = excess_of(system, fixed, [*tuned, *ranges]), None
+    is_assumed = _assumed(system, fixed, [*tuned, *ranges], len(tuned))
+
+    def permitted(points: Floats) -> Floats:
+        return np.where(is_assumed(points), excess(points), HOPELESS)
+
     for _ in range(4):
-        best, cases = minimax(excess, box(tuned), box(ranges), effort, seed, cases)
+        best, cases = minimax(permitted, box(tuned), box(ranges), effort, seed, cases)
+        if not is_assumed(best[:, None]).all():
+            raise InputError("No point within the bounds meets the assumptions. Change one or the other.")
         found, worst = dict(zip(tuned, best.tolist())), dict(zip(ranges, cases[:, -1].tolist()))
         result = stability(system, fixed | found | worst)
         is_proved, missed = _proof(system, fixed | found, ranges) if result.verdict is Verdict.STABLE else (False, None)
@@ -97,7 +112,9 @@ def tune(
             stability(system, fixed | found | dict.fromkeys(ranges, missed)),
             np.append(cases, [[*worst.values()]], axis=1),
         )
-    return Tuning(found, worst, result, is_proved)
+    ends = zip(found.items(), box(tuned))
+    at_bounds = tuple(name for (name, value), bounds in ends if np.isclose(value, bounds, rtol=1e-5, atol=0).any())
+    return Tuning(found, worst, result, is_proved, at_bounds)
 
 
 Ranges = dict[str, tuple[sp.Expr, sp.Expr]]
@@ -134,6 +151,23 @@ def _read_bounds(bounds: Bounds) -> Ranges:
 
 def box(ranges: Ranges) -> Box:
     return np.array([list(map(approximate, ends)) for ends in ranges.values()]).reshape(-1, 2)
+
+
+def _assumed(system: Any, fixed: Values, names: list[str], tuned: int) -> Callable[[Floats], Any]:
+    """Whether each column meets those of the assumptions that are about the first `tuned` names."""
+    symbols, binding = list(map(sp.Symbol, names[:tuned])), system.bind(fixed, free=names)
+    parts = (part for part in sp.And.make_args(getattr(system, "scalar", system).assumption) if part.is_Relational)
+    gaps = [(part.rel_op, (part.lhs - part.rhs).xreplace(binding)) for part in parts]
+    gaps = [
+        (sign, gap) for sign, gap in gaps if sign in _SIGNS and gap.free_symbols and gap.free_symbols <= set(symbols)
+    ]
+    tape = record(symbols, [gap for _, gap in gaps])
+
+    def is_assumed(points: Floats) -> Any:
+        values = evaluate(tape, list(points[:tuned]), points.shape[1])
+        return np.all([_SIGNS[sign](row, 0) for (sign, _), row in zip(gaps, values)], axis=0)
+
+    return is_assumed
 
 
 def open_grid(names: list[str], fixed: Values) -> Grid:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 
-from triadyn_numeric.files import check_output, replacing
+from triadyn_numeric.files import as_path, check_output, replacing
 
 from triadyn_reports.documents.blocks import Block, Picture
 from triadyn_reports.documents.writers import as_html, as_latex, as_markdown, as_text
@@ -34,7 +33,7 @@ class Document:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write .txt, .md, .tex or .html, as the name says."""
-        path = Path(path)
+        path = as_path(path)
         check_output(path, WRITERS)
         files = {path: WRITERS[path.suffix.lower()](self.title, self.blocks).encode()}
         if path.suffix.lower() != ".html":

@@ -47,6 +47,10 @@ def small_step_blocks(limit: SmallSteps) -> Iterator[Block]:
         yield Paragraph(["Multiply each of ", *listed(limit.scaled), " by ", limit.step, "."])
     lead = ["For small enough ", sp.Gt(limit.step, 0), ", training is ", "stable when"]
     yield from _region(limit, lead, "always stable.", "never stable.")
+    if limit.summary == "conditional":
+        yield Paragraph(
+            ["Where two sides are equal, higher powers of ", limit.step, " decide; put those values in to see how."]
+        )
     if limit.margin is not None:
-        yield Paragraph("To leading order, the spectral radius is then")
+        yield Paragraph("To leading order, the spectral radius in the stable case is")
         yield Equations([Equation(sp.Symbol("radius"), sp.Add(1, -limit.margin, evaluate=False), "~")])

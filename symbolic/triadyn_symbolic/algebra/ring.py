@@ -14,6 +14,7 @@ from sympy.core.exprtools import decompose_power
 from triadyn_symbolic import limits
 from triadyn_symbolic.algebra.constants import ball, from_rational, precision, rational, sign
 from triadyn_symbolic.errors import LimitError, UndefinedError, shorten
+from triadyn_symbolic.typed.building import real_twins
 
 Polynomial: TypeAlias = flint.fmpq_mpoly
 
@@ -163,9 +164,10 @@ class Ring:
         with precision(256):
             if any(abs(ball(expression.xreplace(point))) > 0 for point in probes(expression.free_symbols)):
                 return False
-        message = f"Cannot prove whether {shorten(expression)} is zero. Simplify the input by hand."
+        message = f"Cannot prove whether {shorten(expression)} is zero. Assume its parameters' signs, or simplify it."
         with limits.deadline(message):
-            if sp.simplify(expression) == 0:
+            real = expression.xreplace(real_twins(expression)).replace(sp.sign, lambda u: u / abs(u))
+            if sp.simplify(real) == 0:
                 return True
         raise LimitError(message)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cached_property, reduce
+from math import prod
 from typing import Any
 
 import flint
@@ -89,10 +90,7 @@ class Spectrum:
         """To about float64, for display."""
         if (found := self._isolated(64)) is None:
             with precision(512):
-                *lower, leading = self._balls(self.coefficients)
-                shift = [[int(i == j + 1) for i in range(len(lower))] for j in range(len(lower) - 1)]
-                companion = flint.acb_mat([*shift, [-value / leading for value in lower]])
-                found = [(root, 1) for root in companion.eig(algorithm="approx")]
+                found = [(root, 1) for root in _uncertified_roots(self._balls(self.coefficients))]
         roots = [complex(root) for root, times in found for _ in range(times)] + [0j] * self.zeros
         return [complex(root.real) if abs(root.imag) < 1e-19 else root for root in roots]
 
@@ -139,6 +137,18 @@ class Spectrum:
                 middle = (low * high).sqrt().mid()
                 low, high = (low, middle) if is_too_large(middle) else (middle, high)
             return radius_and_margin(low.union(high))
+
+
+def _uncertified_roots(coefficients: list[flint.arb]) -> list[flint.acb]:
+    """Weierstrass's iteration, run long enough to close in on repeated roots."""
+    polynomial = flint.acb_poly([value / coefficients[-1] for value in coefficients])
+    size, degree = polynomial.root_bound(), len(coefficients) - 1
+    roots = [flint.acb(0.4, 0.9) ** k * size for k in range(degree)]
+    for _ in range(100 + 20 * degree):
+        for k, root in enumerate(roots):
+            step = polynomial(root) / prod((root - other for other in roots[:k] + roots[k + 1 :]), start=flint.acb(1))
+            roots[k] = (root - step).mid() if step.is_finite() else root
+    return roots
 
 
 def _sign_of_ball(value: flint.arb) -> int | None:

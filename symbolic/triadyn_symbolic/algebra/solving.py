@@ -124,6 +124,11 @@ class _Solver:
             roots = sp.solveset(real, twin, sp.S.Reals)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise UnsolvedError from error
+        # Roots that are real only for some parameters, such as log(a), are left to the guards.
+        if isinstance(roots, sp.ConditionSet) and not roots.condition.has(twin):
+            roots = roots.base_set
+        if isinstance(roots, sp.Intersection) and sp.S.Reals in roots.args and not roots.has(sp.I):
+            roots = sp.Intersection(*(part for part in roots.args if part != sp.S.Reals))
         if roots is not sp.S.EmptySet and not isinstance(roots, sp.FiniteSet):
             raise UnsolvedError
         return [root.xreplace(back) for root in roots]

@@ -57,9 +57,10 @@ def chosen_equilibrium(system: System) -> Binding:
         return system.equilibrium
     found = _solved(system)
     if not found:
+        if system.assumption is not sp.true:
+            raise EquilibriumError("There is no equilibrium that meets the assumptions. Check them, and the losses.")
         raise EquilibriumError(
-            "There is no equilibrium: the players cannot all be at rest at one smooth, real point"
-            f"{' that meets the assumptions' if system.assumption is not sp.true else ''}. "
+            "There is no equilibrium: the players cannot all be at rest at one smooth, real point. "
             "Check the losses, or simulate to see where training goes."
         )
     if len(found) == 1:

@@ -74,6 +74,8 @@ class Stability(Tabular):
     equilibrium: dict[str, Any]
     values: dict[str, sp.Expr]
     digits: int | None = None
+    error: float | None = None
+    """A bound on the radius's rounding error, if it comes from the full spectrum of a matrix game."""
 
     def facts(self) -> dict[str, str]:
         """The result in words, for any display."""
@@ -89,6 +91,8 @@ class Stability(Tabular):
             "neutral roots": str(self.neutral_roots),
             "equilibrium": ", ".join(f"{name}={shorten(value, 60)}" for name, value in self.equilibrium.items()),
         }
+        if self.error:
+            facts |= {name: f"{facts[name]} ± {self.error:.1g}" for name in ("radius", "margin")}
         return facts | ({"local Nash": str(self.nash)} if self.nash else {})
 
     def table(self) -> list[tuple[str, str]]:
@@ -102,7 +106,7 @@ def stability(system: Any, values: Values | None = None, *, digits: int | None =
     The radius and the margin are floats, or mpmath numbers right to `digits` digits.
     """
     if digits is not None and not (isinstance(digits, int) and 1 <= digits <= _MOST_DIGITS):
-        raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS:,}, not {digits}.")
+        raise InputError(f"digits must be a whole number from 1 to {_MOST_DIGITS:,}, not {digits!r}.")
     generic, neutral = linearise(system), neutral_roots(system)
     binding = system.bind(values, needed=generic.parameters)
     local = generic.given(binding)

@@ -55,8 +55,10 @@ def stable_set(system: System, name: str, values: Values | None = None) -> sp.Se
 def holds(condition: sp.Basic, point: dict[sp.Symbol, sp.Expr]) -> bool:
     """Exactly; a relation that is undefined at `point` does not hold."""
     if condition.is_Relational:
-        gap = (condition.lhs - condition.rhs).xreplace(point)
-        return is_real(gap) and bool(condition.func(sign(gap), 0))
+        left, right = (side.xreplace(point) for side in condition.args)
+        needs = (guard for side in condition.args for guard in guards(side))
+        is_defined = all(is_finite(v := g.expression.xreplace(point)) and g.allows(sign(v)) for g in needs)
+        return is_defined and bool(condition.func(sign(left - right), 0))
     if isinstance(condition, sp.And | sp.Or):
         return (all if isinstance(condition, sp.And) else any)(holds(part, point) for part in condition.args)
     return bool(condition)

@@ -118,7 +118,8 @@ def _counterexample(
     for point in points:
         if (key := tuple(point.values())) not in seen:
             seen.add(key)
-            is_defined = all(is_real(part.xreplace(point)) for part in claim.atoms(sp.Pow, sp.log))
+            entries = claim if isinstance(claim, sp.Tuple) else ()
+            is_defined = all(is_real(entry.xreplace(point)) for entry in entries)
             if is_defined and all(holds(part, point) for part in allowed) and refutes(point):
                 return {symbol.name: value for symbol, value in point.items()}
     return None
@@ -243,7 +244,11 @@ def _condition(system: System, values: Values | None, given: object) -> Verifica
 
     def refuted(example: dict[str, sp.Expr]) -> Verification:
         is_claimed = holds(claim, {sp.Symbol(name): value for name, value in example.items()})
-        problem = "it holds where training is not stable" if is_claimed else "training is stable where it does not hold"
+        problem = (
+            "it holds where training is not stable"
+            if is_claimed
+            else "training is stable where it is false or undefined"
+        )
         return Verification(False, f"The condition is wrong: {problem}.", counterexample=example)
 
     try:
@@ -263,10 +268,8 @@ def _condition(system: System, values: Values | None, given: object) -> Verifica
 
 def disagreements(claim: sp.Basic, truth: Sequence[sp.Basic], assumption: sp.Basic) -> tuple[list[Binding], bool]:
     """Points where the claim and the truth seem to part, and whether they are proved never to."""
-    sides = (side for relation in claim.atoms(sp.Rel) for side in relation.args)
-    defined = [guard.relation for side in sides for guard in guards(side)]
     prover = Prover(assumption, _PROOF_SECONDS, _PROOF_SECONDS / 3)
-    claims = [_in_factors(part) for part in sp.And.make_args(claim)]
+    claims = [_in_factors(part) for part in sp.And.make_args(_where_defined(claim))]
     truths = [_in_factors(part) for part in truth]
     questions = [
         [sp.Not(part), *others]
@@ -276,10 +279,17 @@ def disagreements(claim: sp.Basic, truth: Sequence[sp.Basic], assumption: sp.Bas
     ]
     hints, is_proved = [], True
     for question in questions:
-        answer, hint = prover.solve([*defined, *question])
+        answer, hint = prover.solve(question)
         is_proved &= answer is False
         hints += [hint] if answer else []
     return hints, is_proved
+
+
+def _where_defined(condition: sp.Basic) -> sp.Basic:
+    """A relation does not hold where one of its sides is undefined or not real."""
+    if not condition.is_Relational:
+        return condition.func(*map(_where_defined, condition.args)) if condition.args else condition
+    return sp.And(condition, *(guard.relation for side in condition.args for guard in guards(side)))
 
 
 def _in_factors(condition: sp.Basic) -> sp.Basic:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
+from triadyn_symbolic.errors import unknown
+
 Array = Any
 """One player's variables as a flat array, of symbols or of numbers."""
 Hyperparameter = Any
@@ -47,13 +49,19 @@ class Method:
     + − * / and ** elementwise, so `** 0.5` is the square root.
     """
 
-    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"eta": (0.001, 1), "beta": (-1, 1)}
+    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"eta": (1e-9, 1), "beta": (-1, 1)}
     """Where `compare` looks for each hyperparameter unless it is told otherwise."""
     no_linearisation: ClassVar[str] = ""
     """Why there is none, if so."""
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True)(cls)
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        known = [field.name for field in fields(cls)] if cls is not Method else []  # type: ignore[arg-type]
+        for name in keywords.keys() - set(known):
+            raise unknown(f"hyperparameter of {cls.__name__}:", name, known)
+        return super().__new__(cls)
 
     def start(self, x: Array, direction: Array) -> Memory:
         """The memory of a player who is at rest at `x`."""

@@ -60,6 +60,7 @@ def read_method(given: object) -> Method:
             f'Cannot read the method {shorten(given)}. Give its name, or a table with name = "heavy-ball".'
         )
     name, _, inner = (part.strip() for part in names.partition("+"))
+    name = "gradient-descent" if name.lower() in ("gd", "sgd", "gda") else name
     matches = [m for key, m in METHODS.items() if key.replace("-", "") == re.sub(r"[-_ ]", "", name.lower())]
     if not matches:
         raise unknown("method", name, METHODS)
@@ -71,6 +72,4 @@ def read_method(given: object) -> Method:
                 f"{name} cannot wrap another method. Put the correction first, as in extragradient+heavy-ball."
             )
         table["base"] = {"name": inner} | {key: table.pop(key) for key in list(table) if key not in known}
-    for key in table.keys() - set(known):
-        raise unknown(f"hyperparameter of {name}:", key, known)
     return method(**{key: read_method(value) if key == "base" else value for key, value in table.items()})

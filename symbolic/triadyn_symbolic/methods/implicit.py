@@ -35,7 +35,7 @@ class BestResponse(GradientDescent):
     """
 
     eta: Hyperparameter = 1
-    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"eta": (0.001, 2)}
+    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"eta": (1e-9, 2)}
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
         if not field.is_quadratic(player, in_own_variables=True):

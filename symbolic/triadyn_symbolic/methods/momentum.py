@@ -55,7 +55,7 @@ class ComplexMomentum(Method):
     eta: Hyperparameter = "eta"
     real: Hyperparameter = "beta_re"
     imaginary: Hyperparameter = "beta_im"
-    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"eta": (0.001, 1), "real": (-1, 1), "imaginary": (0, 1)}
+    bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"eta": (1e-9, 1), "real": (-1, 1), "imaginary": (0, 1)}
 
     def start(self, x: Array, direction: Array) -> Memory:
         return {"m": 0 * x, "n": 0 * x}

@@ -31,7 +31,7 @@ def push(field: Field, rules: Rules, player: str, resting: State, drifts: bool) 
     A rule that `drifts` moves without a gradient, as weight decay does.
     """
     rule, x = rules[player], resting.point[player]
-    direction = rule.rest_direction(field, player, resting.point, rules)
+    direction = rule.direction(field, player, resting.point, rules)
     return x - rule.update(x, direction, resting.memory[player])[0] if drifts else direction
 
 

@@ -49,8 +49,12 @@ class Dynamics(System):
             resting = at_rest(field, self.rules, {player: Vector(own) for player, own in game.variables.items()})
             self.step_map = self._played(resting)
             self.drifting = {player for player, x in resting.point.items() if self._drifts(player, x)}
-            pushes = (push(field, self.rules, player, resting, player in self.drifting) for player in game.players)
-            self.rest_equations = tuple(entry for array in pushes for entry in array)
+            arrays = [rule.rest_direction(field, p, resting.point, self.rules) for p, rule in self.rules.items()]
+            # Once one player rests where its gradient is not zero, the others' corrections do not vanish there either.
+            self.keeps_equilibria = not self.drifting and list(map(tuple, arrays)) == list(game.gradients.values())
+            if not self.keeps_equilibria:
+                arrays = [push(field, self.rules, p, resting, p in self.drifting) for p in game.players]
+            self.rest_equations = tuple(entry for array in arrays for entry in array)
         self.sources, self.requirements = tuple(game.losses.values()), tuple(field.requirements)
         self.step_sizes = tuple(hyperparameter(rule, "eta", sp.S.One) for rule in self.rules.values())
         layers = [layer for rule in self.rules.values() for layer in rule.layers()]

@@ -88,9 +88,10 @@ class StepMap:
         return record([*self.state, *self.parameters], self.outputs, self.assignments)
 
     @cached_property
-    def positions(self) -> list[int]:
-        """The places in the state of the variables and their earlier values."""
-        return [index for index, slot in enumerate(self.slots) if slot.symbol == slot.variable or slot.lag]
+    def positions(self) -> dict[int, int]:
+        """From the places in the state of the variables and their earlier values, to the variables' own places."""
+        held = ((index, slot) for index, slot in enumerate(self.slots) if not slot.memory or slot.lag)
+        return {index: self.variables.index(slot.variable) for index, slot in held}
 
     @cached_property
     def _tangent(self) -> tuple[list[sp.Symbol], list[tuple[sp.Symbol, sp.Expr]]]:
