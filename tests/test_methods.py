@@ -145,9 +145,7 @@ def test_a_description_reads_back():
     assert read_method(method_description(method)) == method
 
 
-@pytest.mark.parametrize(
-    "other", [td.Extragradient(), td.CGD(), td.LookAhead(), td.Consensus(td.LOLA(), weight=0.5)]
-)
+@pytest.mark.parametrize("other", [td.Extragradient(), td.CGD(), td.LookAhead(), td.Consensus(td.LOLA(), weight=0.5)])
 def test_lola_beside_another_correction_rests_where_training_does(other):
     jacobian, rules = [[1, 0, 1], [-1, 1, -1], [1, -1, 1]], [td.LOLA(), td.LOLA(), other]
     symbols = td.Game({"x": "x^2/2 + x*z + x", "y": "y^2/2 - x*y - y*z", "z": "z^2/2 + x*z - y*z"})

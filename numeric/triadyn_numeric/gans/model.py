@@ -27,6 +27,8 @@ class Model:
 
     networks: Networks
     state: State
+    average: Any
+    """The generator's weights averaged over recent steps, which is what samples come from."""
     centre: Floats
     scale: Floats
     labels: tuple[str, ...]
@@ -40,7 +42,7 @@ class Model:
         """Standardised points of the given class numbers."""
         noise = np.random.default_rng(seed).standard_normal((len(classes), self.networks.noise), np.float32)
         one_hot = np.eye(len(self.labels), dtype=np.float32)[classes]
-        return np.asarray(self.networks.generate(self.state.point, noise, one_hot), dtype=float)
+        return np.asarray(self.networks.generate({"G": self.average}, noise, one_hot), dtype=float)
 
     def sample(self, count: int, label: object = None, *, seed: int = 0) -> tuple[Floats, list[str]]:
         """`count` points in the data's own units, and their labels: all `label`, or each label in turn."""
@@ -65,6 +67,7 @@ class Model:
         about = {name: getattr(self, name) for name in ("labels", "columns", "settings", "step", "history")}
         about |= {"format_version": FORMAT_VERSION, "networks": asdict(self.networks)}
         arrays = {f"{player}.{name}": np.asarray(array) for player, name, array in self.state.slots()}
+        arrays["average"] = np.asarray(self.average)
         with replacing(Path(folder) / MODEL_FILE) as temporary:
             np.savez(
                 temporary, allow_pickle=False, about=json.dumps(about), centre=self.centre, scale=self.scale, **arrays
@@ -89,6 +92,7 @@ def load(folder: str | PathLike[str]) -> Model:
         return Model(
             Networks(**about["networks"] | {"hidden": tuple(about["networks"]["hidden"])}),
             State({player: arrays[f"{player}."] for player in PLAYERS}, memory),
+            arrays["average"],
             arrays["centre"],
             arrays["scale"],
             tuple(about["labels"]),

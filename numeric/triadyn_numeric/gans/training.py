@@ -34,9 +34,13 @@ DEFAULT_METHOD = Adam(eta=2e-4, beta1=0.5)
 DEFAULT_STEPS = 20_000
 _LEG = 500
 """Each leg of this many steps has its own random stream, so a run is the same wherever it was interrupted."""
+_AVERAGED_STEPS = 2000
+"""The weights circle the equilibrium, so their average lies nearer to it. It plays no part in training."""
 _CHECKPOINT_SECONDS = 2
 _FARTHEST = 100
 """Samples this many standard deviations from the data mean that training has diverged."""
+
+_Carry = tuple[State, Any]
 
 
 def train(
@@ -77,8 +81,11 @@ def train(
         while model.step < steps:
             leg, first = divmod(model.step, _LEG)
             last = min(_LEG, first + steps - model.step)
-            state, losses = advance(model.state, draws.points, draws.leg(leg), first, last)
-            model = _recorded(replace(model, state=state, step=leg * _LEG + last), losses, scorer, model.step, folder)
+            carry = model.state, model.average
+            (state, average), losses = advance(carry, draws.points, draws.leg(leg), float(leg * _LEG), first, last)
+            model = _recorded(
+                replace(model, state=state, average=average, step=leg * _LEG + last), losses, scorer, model.step, folder
+            )
             if folder is not None and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                 model.save(folder)
                 saved_at = time.monotonic()
@@ -117,12 +124,16 @@ def _field(gan: str, networks: Networks, points: Any, leg: Batch, step: Any) -> 
 def _compiled(
     gan: str, networks: Networks, rules: tuple[tuple[str, Method], ...], stages: Stages
 ) -> Callable[..., Any]:
-    def advance(state: State, points: Any, leg: Batch, first: Any, last: Any) -> tuple[State, dict[str, Any]]:
-        def step(index: Any, state: State) -> State:
-            return play_round(_field(gan, networks, points, leg, index), dict(rules), stages, state)
+    def advance(carry: _Carry, points: Any, leg: Batch, before: Any, first: Any, last: Any) -> tuple[_Carry, Any]:
+        """Steps `first` to `last` of a leg that has `before` steps before it."""
 
-        state = jax.lax.fori_loop(first, last, step, state)
-        return state, _field(gan, networks, points, leg, last - 1).losses(state.point)
+        def step(index: Any, carry: _Carry) -> _Carry:
+            state = play_round(_field(gan, networks, points, leg, index), dict(rules), stages, carry[0])
+            weight = jnp.maximum(1 / _AVERAGED_STEPS, 10 / (before + index + 10))
+            return state, carry[1] + weight * (state.point["G"] - carry[1])
+
+        carry = jax.lax.fori_loop(first, last, step, carry)
+        return carry, _field(gan, networks, points, leg, last - 1).losses(carry[0].point)
 
     return jax.jit(advance)
 
@@ -136,7 +147,7 @@ def _untrained(
         point
     )
     history: dict[str, list[float]] = {name: [] for name in ("step", *PLAYERS, "within_3_sigma", "distance")}
-    return Model(networks, state, data.centre, data.scale, data.labels, data.columns, settings, 0, history)
+    return Model(networks, state, point["G"], data.centre, data.scale, data.labels, data.columns, settings, 0, history)
 
 
 def _resumed(folder: str | PathLike[str] | None, settings: dict[str, Any], steps: int) -> Model | None:

@@ -18,6 +18,7 @@ from triadyn_numeric.runs.setup import Runs, Start, whole
 
 FIELDS = ("distance", "outcome", "diverged_at", "lyapunov", "step", "tail")
 _SHORTEST_LEG = 256
+_LEAST_WORK = 1 << 21
 _LONGEST_LEG = 1 << 16
 _JUDGED_AT_ONCE = 1 << 17
 
@@ -106,6 +107,10 @@ class _Job:
     def follows_a_tangent(self) -> bool:
         return len(self.kernel.tape.outputs) > self.state
 
+    def least_leg(self, runs: int) -> int:
+        """Long enough to outweigh the Python between legs, during which other threads must wait."""
+        return _SHORTEST_LEG if self.engine is Engine.NUMPY else max(_SHORTEST_LEG, _LEAST_WORK // runs)
+
     def run(self, table: Floats, steps: int, kernel: StepKernel | None = None) -> Floats:
         runs = table.shape[1]
         if spare := -runs % self.engine.width(self.kernel, runs):
@@ -134,7 +139,7 @@ def _finish(job: _Job, table: Floats) -> _Finish:
     halfway, last_steps = job.steps // 2 if job.follows_a_tangent else 0, job.steps - job.tail
     while done < job.steps and len(alive):
         # Legs grow with the run, so a diverged run wastes a small share of its steps and few calls are needed.
-        leg = min(max(_SHORTEST_LEG, done // 6), _LONGEST_LEG, max(1, last_steps - done))
+        leg = min(max(job.least_leg(len(alive)), done // 6), _LONGEST_LEG, max(1, last_steps - done))
         leg = min(leg, halfway - done) if done < halfway else leg
         moved = job.run(current, leg)
         is_finite = np.isfinite(moved[:size]).all(axis=0)
