@@ -8,7 +8,7 @@ from common import best_time, header, row
 
 import triadyn as td
 
-SEEDS = range(101, 106)
+SEEDS = range(1001, 1006)
 
 
 def eager_seconds_per_step(steps=500):

@@ -63,12 +63,12 @@ def test_losses_and_gradients_against_a_direct_computation(gan):
     )
     field = GanField(gan, networks, batch)
     assert [float(loss) for loss in field.losses(point).values()] == pytest.approx(
-        direct_losses(point, *batch)[gan], rel=1e-5
+        direct_losses(point, *batch[:4])[gan], rel=1e-5
     )
     for index, player in enumerate("DCG"):
         way = generator.normal(size=len(point[player]))
         ahead, behind = (
-            direct_losses(point | {player: point[player] + h * way}, *batch)[gan][index] for h in (1e-6, -1e-6)
+            direct_losses(point | {player: point[player] + h * way}, *batch[:4])[gan][index] for h in (1e-6, -1e-6)
         )
         assert float(field.gradient(player, point) @ way) == pytest.approx((ahead - behind) / 2e-6, rel=1e-3, abs=1e-5)
 

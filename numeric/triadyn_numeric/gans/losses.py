@@ -17,12 +17,15 @@ class Batch(NamedTuple):
     y: Array
     z: Array
     y_z: Array
+    trust: Array = 1.0
+    """The weight that the classifier gives to generated points, which is 0 while they are still noise."""
 
 
 class Terms:
     """What the losses are made of. JAX drops whatever a player's gradient does not use."""
 
     def __init__(self, networks: Networks, point: Point, batch: Batch) -> None:
+        self.trust = batch.trust
         fake = networks.generate(point, batch.z, batch.y_z)
         on_real, on_fake = networks.logits(point, batch.x), networks.logits(point, fake)
         self.real_error, self.fake_error = _cross_entropy(on_real, batch.y), _cross_entropy(on_fake, batch.y_z)
@@ -49,7 +52,8 @@ def _as_fake(fakeness: Array) -> Array:
 def _squid(terms: Terms, sign: int = 1) -> dict[str, Array]:
     return {
         "D": _as_real(terms.real) + _as_fake(terms.generated_and_classified),
-        "C": sign * (terms.real_error + terms.fake_error) - _as_fake(terms.generated_and_classified),
+        "C": sign * terms.real_error
+        + terms.trust * (sign * terms.fake_error - _as_fake(terms.generated_and_classified)),
         "G": sign * terms.fake_error - _as_fake(terms.generated),
     }
 
@@ -57,7 +61,7 @@ def _squid(terms: Terms, sign: int = 1) -> dict[str, Array]:
 def _triple(terms: Terms) -> dict[str, Array]:
     return {
         "D": _as_real(terms.real) + (_as_fake(terms.generated) + _as_fake(terms.real_and_classified)) / 2,
-        "C": terms.real_error + _as_real(terms.real_and_classified) / 2 + 0.1 * terms.fake_error,
+        "C": terms.real_error + _as_real(terms.real_and_classified) / 2 + 0.1 * terms.trust * terms.fake_error,
         "G": _as_real(terms.generated),
     }
 
@@ -65,7 +69,7 @@ def _triple(terms: Terms) -> dict[str, Array]:
 def _three_player(terms: Terms) -> dict[str, Array]:
     return {
         "D": _as_real(terms.real) + _as_fake(terms.generated),
-        "C": terms.real_error + terms.fake_error,
+        "C": terms.real_error + terms.trust * terms.fake_error,
         "G": _as_real(terms.generated) - 0.1 * terms.fake_error,
     }
 

@@ -36,6 +36,8 @@ _LEG = 500
 """Each leg of this many steps has its own random stream, so a run is the same wherever it was interrupted."""
 _AVERAGED_STEPS = 2000
 """The weights circle the equilibrium, so their average lies nearer to it. It plays no part in training."""
+_WARM_UP = 2000
+"""A classifier that learns from the first samples can pin a class to the wrong place for good."""
 _CHECKPOINT_SECONDS = 2
 _FARTHEST = 100
 """Samples this many standard deviations from the data mean that training has diverged."""
@@ -112,12 +114,13 @@ class _Draws:
         generator, shape = np.random.default_rng([self.seed, number]), (_LEG, self.batch)
         real, wanted = generator.integers(len(self.counts), size=(2, *shape), dtype=np.int32)
         rows = (self.firsts[real] + generator.random(shape) * self.counts[real]).astype(np.int32)
-        return Batch(rows, real, generator.standard_normal((*shape, self.networks.noise), np.float32), wanted)
+        noise = generator.standard_normal((*shape, self.networks.noise), np.float32)
+        return Batch(rows, real, noise, wanted, np.float32(number * _LEG >= _WARM_UP))
 
 
 def _field(gan: str, networks: Networks, points: Any, leg: Batch, step: Any) -> GanField:
     y, y_z = (jax.nn.one_hot(classes[step], networks.classes, dtype=jnp.float32) for classes in (leg.y, leg.y_z))
-    return GanField(gan, networks, Batch(points[leg.x[step]], y, leg.z[step], y_z))
+    return GanField(gan, networks, Batch(points[leg.x[step]], y, leg.z[step], y_z, leg.trust))
 
 
 @lru_cache(maxsize=16)
@@ -192,4 +195,4 @@ def dependencies(gan: str) -> set[tuple[str, str]]:
     data = task("six")
     model = train(gan, data, steps=0)
     draws = _Draws(data, model.networks, 16, 0)
-    return _field(gan, model.networks, draws.points, draws.leg(0), 0).dependencies(model.state.point)
+    return _field(gan, model.networks, draws.points, draws.leg(_WARM_UP // _LEG), 0).dependencies(model.state.point)
