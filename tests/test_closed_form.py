@@ -247,3 +247,12 @@ def test_compare_finds_a_tiny_stable_step():
     game = td.Game({"x": "10*x*y + x^2/100", "y": "-10*x*y + y^2/100"})
     (entry,) = td.compare(game, methods=["gradient-descent"], orders=["simultaneous"]).entries
     assert entry.best.values["eta"] == pytest.approx(0.02 / (0.02**2 + 100), rel=1e-3)
+
+
+def test_a_high_degree_in_one_parameter():
+    names = [f"p{i}" for i in range(6)]
+    dynamics = td.Dynamics(td.Game({p: f"{p}^2 + {p}*({names[i - 1]} - {i}*{names[i - 2]})" for i, p in enumerate(names)}))
+    found, stable = td.conditions(dynamics, {"beta": -0.3}), td.stable_set(dynamics, "eta", {"beta": -0.3})
+    for step in (sp.Rational(k, 20) for k in range(-1, 12)):
+        is_stable = td.stability(dynamics, {"eta": step, "beta": -0.3}).verdict == td.Verdict.STABLE
+        assert all_hold(found.inequalities, {"eta": step}) == bool(stable.contains(step)) == is_stable

@@ -80,10 +80,10 @@ def gan_audit(*, steps: int = 180_000, seeds: int = 5, progress: Progress | None
             progress(done := done + setting.steps, sum(job[0].steps for job in jobs))
     opening = Paragraph(
         "The paper gives no architectures or data sizes, so these are ours: six Gaussians with σ = 0.2 on a ring of "
-        "radius 2, "
-        "networks of 2×32 leaky ReLUs, and Adam at 0.0002 with first momentum 0.5, in the order D, C, G. Samples "
-        "come from the generator's weights averaged over about 2,000 steps. Figures are "
-        f"medians over {seeds} seeds, with their ranges. They are computed by the command “triadyn paper --gans”."
+        "radius 2, networks of 2×32 leaky ReLUs, and Adam at 0.0002 with first momentum 0.5, in the order D, C, G. "
+        "The classifier ignores generated points for the first 2,000 steps, and samples come from the generator's "
+        f"weights averaged over about 2,000 steps. Numbers are medians over {seeds} seeds, with their ranges. They are "
+        "computed by the command “triadyn paper --gans”."
     )
     squid, triple, printed = (runs[setting] for setting in long)
     blocks = [

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import lru_cache, reduce
 from math import copysign, prod, ulp
 from operator import methodcaller
 from typing import Any
@@ -61,15 +61,19 @@ def ball(constant: sp.Expr) -> flint.arb:
     if constant is sp.pi or constant is sp.E:
         return flint.arb.pi() if constant is sp.pi else flint.arb.const_e()
     if isinstance(constant, sp.CRootOf) and constant.is_real:
-        polynomial = flint.fmpz_poly([int(c) for c in reversed(constant.poly.all_coeffs())])
-        reals = [root.real for root, _ in polynomial.complex_roots() if root.imag.is_zero()]
-        return sorted(reals, key=flint.arb.mid)[constant.index]
+        return _real_roots(constant.poly, flint.ctx.prec)[constant.index]
     if isinstance(constant, sp.Max | sp.Min):
         return reduce(Balls.maximum if isinstance(constant, sp.Max) else Balls.minimum, map(ball, constant.args))
     if isinstance(constant, sp.Heaviside):
         return (1 + ball(constant.args[0]).sgn()) / 2
     function = getattr(Balls(), constant.func.__name__.lower(), None) if constant.is_Function else None
     return function(ball(constant.args[0])) if function and len(constant.args) == 1 else flint.arb.nan()
+
+
+@lru_cache(maxsize=64)
+def _real_roots(polynomial: sp.Poly, _bits: int) -> list[flint.arb]:
+    roots = flint.fmpz_poly([int(c) for c in reversed(polynomial.all_coeffs())]).complex_roots()
+    return sorted((root.real for root, _ in roots if root.imag.is_zero()), key=flint.arb.mid)
 
 
 def sign(constant: sp.Expr) -> int:

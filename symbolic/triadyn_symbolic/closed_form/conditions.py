@@ -74,8 +74,12 @@ class Conditions(Region):
 
     @cached_property
     def small_steps(self) -> SmallSteps | None:
-        """None if no step size is left free."""
-        return self._limit()
+        """None if no step size is left free, or if the limit has no short form."""
+        try:
+            with limits.deadline("", 5):
+                return self._limit()
+        except LimitError:
+            return None
 
 
 def conditions(system: System, values: Values | None = None, *, step: str | None = None) -> Conditions:
@@ -107,7 +111,8 @@ def conditions_within(
     prover = Prover(criterion.assumption, seconds, _ONE_PROOF_SECONDS)
     if prover.refutes([]):
         raise InputError("The assumptions can never hold together. Correct them.")
-    region = _region(criterion, prover, criterion.domain(), taken, lambda positive: positive)
+    with limits.deadline(advice, seconds + 4):
+        region = _region(criterion, prover, criterion.domain(), taken, lambda positive: positive)
     is_local = not system.step_map.is_linear
     return Conditions(
         *region, criterion.assumption, is_local, lambda: _small_steps(system, binding, steps, taken, seconds / 2)

@@ -1,5 +1,6 @@
 """Writes sign conditions the way a person would: as bounds, and with names for what repeats."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from itertools import combinations, count
 
@@ -23,7 +24,7 @@ def _compact(polynomial: sp.Expr) -> sp.Expr:
 
 def inequality(condition: Condition, sign_of: SignOf) -> sp.Basic:
     if len(condition.factors) > 1 or condition.sign == 0:
-        return condition.relation.func(unspread([_compact(factor) for factor in condition.factors]), 0)
+        return condition.relation.func(unspread([_compact(factor) for factor in condition.factors]), 0, evaluate=False)
     positive = sp.expand(condition.sign * next(iter(condition.factors)))
     if len(positive.free_symbols) == 1 and (slope := positive.diff(*positive.free_symbols)).is_number:
         (symbol,) = positive.free_symbols
@@ -72,13 +73,16 @@ def with_names(
         if sp.count_ops(shorter := [inequality(c, lambda _: None) for c in rewritten]) < sp.count_ops(plain):
             definitions |= {s: sum(map(sp.prod, combinations(group, k))) for k, s in enumerate(symbols, 1)}
             conditions, plain = rewritten, shorter
-    while repeated := [
-        part for part in sp.Tuple(*plain).atoms(sp.Add) if sp.count_ops(part) >= 3 and sp.Tuple(*plain).count(part) > 1
-    ]:
+    while repeated := _repeated_sums(plain):
         part, name = max(repeated, key=lambda p: (sp.count_ops(p), str(p))), next(names)
         definitions[name] = part
-        plain = [relation.xreplace({part: name}) for relation in plain]
+        plain = [r.func(*(side.xreplace({part: name}) for side in r.args), evaluate=False) for r in plain]
     return definitions, plain
+
+
+def _repeated_sums(relations: list[sp.Basic]) -> list[sp.Expr]:
+    counts = Counter(part for part in sp.preorder_traversal(sp.Tuple(*relations)) if part.is_Add)
+    return [part for part, times in counts.items() if times > 1 and sp.count_ops(part) >= 3]
 
 
 def _symmetrized(polynomial: sp.Expr, group: list[sp.Symbol], symbols: list[sp.Symbol]) -> sp.Expr:
