@@ -251,7 +251,9 @@ def test_compare_finds_a_tiny_stable_step():
 
 def test_a_high_degree_in_one_parameter():
     names = [f"p{i}" for i in range(6)]
-    dynamics = td.Dynamics(td.Game({p: f"{p}^2 + {p}*({names[i - 1]} - {i}*{names[i - 2]})" for i, p in enumerate(names)}))
+    dynamics = td.Dynamics(
+        td.Game({p: f"{p}^2 + {p}*({names[i - 1]} - {i}*{names[i - 2]})" for i, p in enumerate(names)})
+    )
     found, stable = td.conditions(dynamics, {"beta": -0.3}), td.stable_set(dynamics, "eta", {"beta": -0.3})
     for step in (sp.Rational(k, 20) for k in range(-1, 12)):
         is_stable = td.stability(dynamics, {"eta": step, "beta": -0.3}).verdict == td.Verdict.STABLE

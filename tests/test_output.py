@@ -139,3 +139,9 @@ def test_a_masked_map_saves_and_loads(tmp_path):
     masked = RESULTS["region"]().pipe(lambda result: result.where(result.radius < 1))
     td.save(masked, tmp_path / "map.csv")
     assert td.load(tmp_path / "map.csv").equals(masked)
+
+
+def test_a_long_axis_stays_out_of_the_attributes(tmp_path):
+    td.save(td.radius_map(DUAL, {"eta": np.linspace(0, 1, 9000), "beta": -0.5}), tmp_path / "map.csv")
+    assert len(list(csv.reader((tmp_path / "map.csv").read_text().splitlines()))) == 9001
+    assert td.check(DUAL, td.load(tmp_path / "map.csv").isel(eta=slice(None, None, 7)), samples=9).holds

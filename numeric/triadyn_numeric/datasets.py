@@ -61,18 +61,32 @@ def study_of(result: xr.Dataset) -> dict[str, Any]:
     return dict(json.loads(result.attrs["study"]))
 
 
+def values_of(result: xr.Dataset) -> dict[str, Any]:
+    """The values that a result was made with. An axis too long for the attributes comes from its coordinate."""
+    values = study_of(result)["values"]
+    return {name: _coordinate(result, name) if value == [] else value for name, value in values.items()}
+
+
+def _dimension(result: xr.Dataset, name: str) -> str:
+    return unclashed(name, list(map(str, result.data_vars)))
+
+
+def _coordinate(result: xr.Dataset, name: str) -> Any:
+    if _dimension(result, name) not in result.coords:
+        raise InputError(f"The result has lost its coordinate {name}. Slice it without dropping that.")
+    return np.atleast_1d(result[_dimension(result, name)].values)
+
+
 def exact_values(result: xr.Dataset, cells: list[dict[str, int]]) -> list[dict[str, sp.Expr]]:
     """The exact parameter values in some cells of a result, which may be a slice of the original."""
     points: list[dict[str, sp.Expr]] = [{} for _ in cells]
-    for name, value in study_of(result)["values"].items():
-        axis, dimension = read_axis(value), unclashed(name, list(map(str, result.data_vars)))
+    for name, value in values_of(result).items():
+        axis, dimension = read_axis(value), _dimension(result, name)
         for point, cell in zip(points, cells):
             if axis is None:
                 point[name] = read(value)
                 continue
-            if dimension not in result.coords:
-                raise InputError(f"The result has lost its coordinate {dimension}. Slice it without dropping that.")
-            coordinate = np.atleast_1d(result[dimension].values)
+            coordinate = _coordinate(result, name)
             place = cell.get(dimension, 0)
             matches = [place] if len(coordinate) == len(axis) and axis.floats[place] == coordinate[place] else []
             matches = matches or np.flatnonzero(axis.floats == coordinate[place]).tolist()

@@ -21,6 +21,8 @@ from triadyn_numeric.lanes.base import Floats
 Indices = NDArray[np.int64]
 MOST_POINTS = 10**8
 MOST_AXES = 16
+_LONGEST_DESCRIBED = 1000
+"""A longer list of floats is described as empty; the result's coordinate holds it anyway."""
 
 
 class Axis:
@@ -101,7 +103,9 @@ class Listed(Axis):
         return self._exact[index] if self._exact else read(float(self.floats[index]))
 
     def description(self) -> list[Any]:
-        return list(map(str, self._exact)) if self._exact else list(self.floats.tolist())
+        if self._exact:
+            return list(map(str, self._exact))
+        return list(self.floats.tolist()) if len(self) <= _LONGEST_DESCRIBED else []
 
 
 def span(low: object, high: object, count: int, *, log: bool = False) -> Axis:

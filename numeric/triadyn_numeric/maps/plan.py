@@ -7,9 +7,10 @@ from functools import cached_property
 import flint
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 from triadyn_symbolic.algebra.constants import accurate, approximate, as_float, from_rational, precision, rational
 from triadyn_symbolic.algebra.ring import Polynomial
-from triadyn_symbolic.algebra.roots import Spectrum
+from triadyn_symbolic.algebra.roots import Reach, Spectrum, reach, sign_of_rational
 from triadyn_symbolic.algebra.tape import record
 from triadyn_symbolic.analysis.linearisation import ROOT, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
@@ -21,6 +22,7 @@ from triadyn_numeric.grid import Axis, Grid, Indices
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
 
+_QUICK_WORK = 4000
 _SAFE_EXPONENT = 130
 """Constants, and monomials without them, each stay within ten to plus or minus this."""
 
@@ -121,6 +123,25 @@ class Plan:
         constants = self._form[1]
         leading = np.array([_safe_float(constant) for constant in constants])
         return leading, _remainders(constants, leading, range(len(constants)))
+
+    def are_on_circle(self, cells: Indices) -> NDArray[np.bool_]:
+        """For a few cells of a low degree, the exact test alone is quicker than any kernel's preparation."""
+        coefficients, indices = self.reduced.coefficients, self.grid.indices(cells)
+        is_cheap = len(cells) * len(coefficients) ** 2 <= _QUICK_WORK and not (
+            self.ring.atoms or self.linearisation.guards
+        )
+        columns: dict[sp.Expr, list[flint.fmpq]] = {}
+        for symbol, axis, position in zip(self.symbols, self.axes, self.positions) if is_cheap else ():
+            exact = {index: axis[index] for index in set(indices[position].tolist())}
+            if is_cheap := is_cheap and all(value.is_Rational for value in exact.values()):
+                numbers = {index: rational(value) for index, value in exact.items()}
+                columns[symbol] = [numbers[index] for index in indices[position].tolist()]
+        if not is_cheap:
+            return np.zeros(len(cells), bool)
+        points = zip(*(columns.get(generator, [flint.fmpq(0)] * len(cells)) for generator in self.ring.generators))
+        return np.array(
+            [reach([c(*point) for c in coefficients], sign_of_rational) is Reach.ON_CIRCLE for point in points]
+        )
 
     def exact_margins(self, cells: Indices) -> Floats:
         indices = self.grid.indices(cells)

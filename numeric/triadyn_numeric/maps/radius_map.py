@@ -104,6 +104,9 @@ class _Cells:
 
     def _refine(self, plan: Plan, cells: Indices) -> None:
         """Decide `cells` by more digits, then by algebra on planes, and what remains one by one."""
+        if len(cells) and (is_on_circle := plan.are_on_circle(cells)).any():
+            self._store(cells[is_on_circle], np.zeros(is_on_circle.sum()))
+            cells = cells[~is_on_circle]
         if len(cells) >= _PRECISE_FROM[self.engine]:
             cells = self._through_kernel(plan.job(cells), cells)
         while len(cells) >= _PLANE_FROM[self.engine]:

@@ -18,7 +18,7 @@ from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.typed.building import substitute
 
-from triadyn_numeric.datasets import exact_values, kind_of, study_of
+from triadyn_numeric.datasets import exact_values, kind_of, values_of
 from triadyn_numeric.grid import Indices
 from triadyn_numeric.lanes.engine import Progress
 
@@ -107,7 +107,7 @@ def check(
     if not isinstance(samples, int) or samples < 1:
         raise InputError(f"samples must be a whole number of at least 1, not {samples}.")
     verdicts = result["verdict"]
-    samples = sample_size(system, samples, study_of(result)["values"])
+    samples = sample_size(system, samples, values_of(result))
     chosen = _sample(verdicts.values.ravel(), samples, np.random.default_rng(seed))
     places = [dict(zip(map(str, verdicts.dims), map(int, np.unravel_index(cell, verdicts.shape)))) for cell in chosen]
     cells = []

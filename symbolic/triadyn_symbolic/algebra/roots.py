@@ -61,7 +61,7 @@ class Spectrum:
     @cached_property
     def reach(self) -> Reach:
         if self.is_rational:
-            found = reach(self.coefficients, lambda value: (value > 0) - (value < 0))
+            found = reach(self.coefficients, sign_of_rational)
         else:
             with precision(256):
                 found = reach(self._balls(self.coefficients), _sign_of_ball)
@@ -149,6 +149,10 @@ def _uncertified_roots(coefficients: list[flint.arb]) -> list[flint.acb]:
             step = polynomial(root) / prod((root - other for other in roots[:k] + roots[k + 1 :]), start=flint.acb(1))
             roots[k] = (root - step).mid() if step.is_finite() else root
     return roots
+
+
+def sign_of_rational(value: flint.fmpq) -> int:
+    return -1 if value < 0 else int(bool(value))
 
 
 def _sign_of_ball(value: flint.arb) -> int | None:
