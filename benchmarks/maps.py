@@ -3,6 +3,7 @@
 import numpy as np
 import sympy as sp
 from common import best_time, header, on_cores, row
+from polynomials import losses
 
 import triadyn as td
 
@@ -65,6 +66,18 @@ CASES = {
         {"eta": td.span(0.01, 1, 100), "s": td.span(0.1, 1.9, 100), "a": 0, "b": 0},
     ),
     "Cournot, 101², η from 0": (COURNOT, {"eta": td.span(0, 1, 101), "a": momenta(101), "b": 0.3, "c": -0.2}),
+    **{
+        f"{players} dense players, one momentum, 100²": (
+            td.Dynamics(td.Game(losses(players)), td.HeavyBall(beta="b")),
+            {"eta": td.span(0.001, 0.1, 100), "b": td.span(-0.9, 0.9, 100)},
+        )
+        for players in (8, 12)
+    },
+    "one player, 101², 300 marginal cells": (
+        heavy_ball({"x": "x^2/2"}, "x"),
+        {"eta": td.span(0, 4, 101), "a": momenta(101)},
+    ),
+    "dual bilinear, 101², η = 1e-20": (DUAL, {"eta": 1e-20, "a": momenta(101), "b": momenta(101), "c": 0}),
 }
 
 
@@ -74,10 +87,10 @@ def main():
         cells = td.radius_map(system, values).radius.size
         with on_cores(1):
             peer = peer_seconds_per_cell(system, values)
-            one = best_time(lambda: td.radius_map(system, values))  # noqa: B023
+            one = best_time(lambda: td.radius_map(system, values), 3)  # noqa: B023
         with on_cores(2):
-            two = best_time(lambda: td.radius_map(system, values))  # noqa: B023
-        row(name, f"{1e-6 / peer:.2f}", f"{cells / one / 1e6:.1f}", f"{peer * cells / one:.1f}×", f"{one / two:.2f}×")
+            two = best_time(lambda: td.radius_map(system, values), 3)  # noqa: B023
+        row(name, f"{1e-6 / peer:.2g}", f"{cells / one / 1e6:.3g}", f"{peer * cells / one:.3g}×", f"{one / two:.2f}×")
 
 
 if __name__ == "__main__":

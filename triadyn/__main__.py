@@ -1,3 +1,5 @@
+"""`python -m triadyn`."""
+
 from triadyn.cli import main
 
 main()

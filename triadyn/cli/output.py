@@ -63,11 +63,13 @@ def tally_text(counts: dict[str, int], unit: str) -> str:
 def progress(task: str) -> Iterator[Callable[[int, int], None]]:
     """A bar that appears once a job proves to be long; in a log, a line now and then."""
     began, bar, logged = time.monotonic(), None, 0.0
+    first: tuple[float, int] | None = None  # The pace is measured from here, since compiling comes before.
 
     def update(done: int, total: int) -> None:
-        nonlocal bar, logged
+        nonlocal bar, logged, first
         elapsed = time.monotonic() - began
-        if elapsed < _QUIET_SECONDS:
+        first = first or (elapsed, done)
+        if elapsed < _QUIET_SECONDS or (elapsed - first[0] < 0.5 and not sys.stderr.isatty()):
             return
         if sys.stderr.isatty():
             if bar is None:
@@ -81,7 +83,9 @@ def progress(task: str) -> Iterator[Callable[[int, int], None]]:
         elif done < total and (not logged or elapsed - logged > _LOG_SECONDS):
             logged = elapsed
             typer.echo(
-                f"{task}: {done / total:.0%}, about {elapsed * (total - done) / max(done, 1):.0f} s left", err=True
+                f"{task}: {done / total:.0%}, about "
+                f"{(elapsed - first[0]) * (total - done) / max(done - first[1], 1):.0f} s left",
+                err=True,
             )
 
     try:

@@ -28,7 +28,10 @@ def catalogue(as_json: options.Json = False) -> None:
         return f"{value.name}_<player>" if isinstance(value, PerPlayer) else "eta" if value is None else str(value)
 
     games = {
-        name: {key: str(parameter.default or 0) for key, parameter in inspect.signature(game).parameters.items()}
+        name: {
+            key: str(parameter.default).replace("None", "none")
+            for key, parameter in inspect.signature(game).parameters.items()
+        }
         for name, game in GAMES.items()
     }
     methods = {

@@ -69,6 +69,8 @@ def train(
         raise unknown("GAN", str(gan), GANS)
     data, steps = data if isinstance(data, Data) else task(str(data)), whole(steps, "steps")
     seed, batch = whole(seed, "seed"), whole(batch, "batch", 1, 10**5)
+    if not isinstance(hidden, Sequence):
+        raise InputError(f"hidden must list the widths of the layers, such as [32, 32], not {hidden}.")
     widths = tuple(whole(width, "Each hidden layer's width", 1, 10**4) for width in hidden)
     networks = Networks(len(data.columns), len(data.labels), widths, whole(noise, "noise", 1, 10**4))
     scalar = stand_in(PLAYERS, ["D"], method, order)

@@ -37,7 +37,7 @@ def _chained(assumption: sp.Basic) -> Iterator[list[object]]:
 def condition_blocks(found: Conditions) -> Iterator[Block]:
     assumed = [part for item in _chained(found.assumption) for part in (", ", *item)][1:]
     opening = ["Training is "] if found.assumption is sp.true else ["Assuming ", *assumed, ", training is "]
-    stable = "locally stable" if found.is_local else "stable"
+    stable = "locally exponentially stable" if found.is_local else "stable"
     never = "never stable by its linearisation." if found.is_local else "never stable."
     yield from _region(found, [*opening, f"{stable} exactly when"], f"always {stable}.", never)
 

@@ -24,9 +24,9 @@ def _lines(source: str, width: float) -> list[str]:
     # A \left and its \right must share a line, so a long expression gets plain brackets.
     source = re.sub(r"\\(left|right)(?![a-z])", "", source)
     lines, depth, start, last = [], 0, 0, 0
-    for match in re.finditer(r"[{}]| [-+] |$", source):
-        depth += {"{": 1, "}": -1}.get(match[0], 0)
-        if depth == 0 and match[0] != "}":
+    for match in re.finditer(r"[{}()]| [-+] |$", source):
+        depth += {"{": 3, "}": -3, "(": 1, ")": -1}.get(match[0], 0)
+        if depth < 3 and match[0] not in list("{}()"):  # Never inside braces, nor deep inside brackets.
             if last > start + 4 and printed_width(source[start : match.start()]) > width:
                 lines.append(source[start:last])
                 start = last

@@ -7,7 +7,8 @@ from triadyn_numeric.runs.check import Check
 from triadyn_numeric.tuning.compare import Comparison
 from triadyn_numeric.tuning.tune import Tuning
 from triadyn_symbolic.analysis.stability import Stability
-from triadyn_symbolic.errors import unknown
+from triadyn_symbolic.display import Shown
+from triadyn_symbolic.errors import InputError, unknown
 
 from triadyn_reports.figures import sweeps
 from triadyn_reports.figures.maps import map_figure
@@ -29,6 +30,8 @@ def plot(result: object, kind: str | None = None) -> Figure:
         return comparison_figure(result)
     if isinstance(result, Check):
         return check_figure(result)
+    if isinstance(result, Shown):
+        raise InputError("A formula has no figure. Write it with report, or plot a radius_map of the same parameters.")
     made_by = kind_of(result)
     assert isinstance(result, xr.Dataset)
     check_kind(made_by, kind)

@@ -15,6 +15,8 @@ from triadyn_symbolic.algebra.constants import ball, precision, rational, sign
 from triadyn_symbolic.errors import LimitError
 
 _MOST_BITS = 1 << 17
+_EXACT_FIRST_UP_TO = 7
+"""With more coefficients than this, fractions grow so fast that balls are worth trying first."""
 
 
 class Reach(IntEnum):
@@ -60,14 +62,15 @@ class Spectrum:
 
     @cached_property
     def reach(self) -> Reach:
-        if self.is_rational:
-            found = reach(self.coefficients, sign_of_rational)
-        else:
-            with precision(256):
+        found = None
+        if not self.is_rational or len(self.coefficients) > _EXACT_FIRST_UP_TO:
+            with precision(256 + 16 * len(self.coefficients)):
                 found = reach(self._balls(self.coefficients), _sign_of_ball)
-            if found is None:
-                field, elements = _in_field(self.coefficients)
-                found = reach(elements, lambda value: sign(field.to_sympy(value)) if value else 0)
+        if found is None and self.is_rational:
+            found = reach(self.coefficients, sign_of_rational)
+        elif found is None:
+            field, elements = _in_field(self.coefficients)
+            found = reach(elements, lambda value: sign(field.to_sympy(value)) if value else 0)
         assert found is not None
         return found
 

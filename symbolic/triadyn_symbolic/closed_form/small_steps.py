@@ -51,7 +51,7 @@ def _slow_margin(
         ratio = Ratio.of(coefficient, below)
         constant, factors = ring.reduced(ratio.above).factor()
         parts = [grouped(ring, part) ** int(times) for part, times in factors]
-        return power, from_rational(constant) * sp.Mul(*parts) / ring.factored(ratio.below)
+        return power, sp.Mul(from_rational(constant), *parts, 1 / ring.factored(ratio.below))
 
     q_power, q = leading(factor.half_plane[0], scale)
     if slow == 1:

@@ -1,8 +1,7 @@
 """Checks a claimed polynomial, matrix or stability condition against the derived one."""
 
-import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
@@ -17,8 +16,9 @@ from triadyn_symbolic.algebra.roots import Reach
 from triadyn_symbolic.analysis.linearisation import linearise
 from triadyn_symbolic.analysis.stability import spectrum_of
 from triadyn_symbolic.closed_form.conditions import conditions
+from triadyn_symbolic.closed_form.counterexamples import counterexample
 from triadyn_symbolic.closed_form.criterion import Criterion
-from triadyn_symbolic.closed_form.stable_set import holds, is_real
+from triadyn_symbolic.closed_form.stable_set import holds
 from triadyn_symbolic.display import Shown
 from triadyn_symbolic.errors import InputError, LimitError, unknown
 from triadyn_symbolic.model.system import Binding, System, Values
@@ -27,7 +27,6 @@ from triadyn_symbolic.typed.notation import text, text_name
 from triadyn_symbolic.typed.reader import read, read_condition, read_matrix
 
 _ROOT_NAMES = ("lambda", "z", "L", "mu", "x", "s", "t", "lam", "r")
-_SIMPLE = "1/2 1 -1/2 2 1/4 1/3 -1/4 1/10 3/4 -3/4 3/2 -1 0 3 9/10 -9/10 -1/10 1/100 5 -2 10 99/100 -99/100"
 _PROOF_SECONDS = 6.0
 
 
@@ -99,47 +98,15 @@ def _setting(system: System, values: Values | None, symbols: set[sp.Symbol]) -> 
     return values, binding, Criterion(system, binding)
 
 
-def _simple_points(symbols: set[sp.Symbol]) -> Iterator[Binding]:
-    numbers, generator = [sp.Rational(word) for word in _SIMPLE.split()], random.Random(0)
-    for attempt in range(1500 if symbols else 1):
-        yield {symbol: generator.choice(numbers[: 1 + attempt // 8]) for symbol in sorted(symbols, key=str)}
-
-
-def _counterexample(
-    criterion: Criterion, claim: sp.Basic, refutes: Callable[[Binding], bool], hint: Binding | None = None
-) -> dict[str, sp.Expr] | None:
-    """The simplest point found where everything is defined and assumed, and `refutes` is true."""
-    symbols = claim.free_symbols | criterion.linearisation.parameters | criterion.assumption.free_symbols
-    allowed = [criterion.assumption, *criterion.domain()]
-    points = (
-        _simple_points(symbols) if hint is None else _near({s: hint.get(s, sp.S.One) for s in sorted(symbols, key=str)})
-    )
-    seen = set()
-    for point in points:
-        if (key := tuple(point.values())) not in seen:
-            seen.add(key)
-            entries = claim if isinstance(claim, sp.Tuple) else ()
-            is_defined = all(is_real(entry.xreplace(point)) for entry in entries)
-            if is_defined and all(holds(part, point) for part in allowed) and refutes(point):
-                return {symbol.name: value for symbol, value in point.items()}
-    return None
-
-
-def _near(point: Binding) -> Iterator[Binding]:
-    for most in (4, 10, 100, 10**3, 10**4, 10**6, 10**9, 10**15):
-        yield {symbol: sp.Rational(value.evalf(40)).limit_denominator(most) for symbol, value in point.items()}
-    yield point
-
-
 def _refuted(criterion: Criterion, claim: sp.Basic, message: str, mismatches: Sequence[Mismatch]) -> Verification:
     def differs(point: Binding) -> bool:
         return not vanishes(substitute(mismatches[0].claimed - mismatches[0].derived, point))
 
-    example = _counterexample(criterion, claim, differs)
+    example = counterexample(criterion, claim, differs)
     if example is None:
         gap = mismatches[0].claimed - mismatches[0].derived
         answer, hint = Prover(criterion.assumption, 2, 2).solve([*criterion.domain(), sp.Ne(gap, 0)])
-        example = _counterexample(criterion, claim, differs, hint) if answer else None
+        example = counterexample(criterion, claim, differs, hint) if answer else None
         if example is None and len(mismatches) > 1:
             rest = _refuted(criterion, claim, message, mismatches[1:])
             return Verification(rest.holds, rest.message, tuple(mismatches), rest.counterexample)
@@ -259,7 +226,7 @@ def _condition(system: System, values: Values | None, given: object) -> Verifica
     if is_proved:
         return Verification(True, "The condition is right: it holds exactly where training is stable.")
     for hint in (None, *hints):
-        if (example := _counterexample(criterion, claim, is_wrong, hint)) is not None:
+        if (example := counterexample(criterion, claim, is_wrong, hint)) is not None:
             return refuted(example)
     return Verification(
         None, "The condition could be neither proved nor refuted. Fix some parameters, or add assumptions."
