@@ -169,3 +169,13 @@ def test_an_ill_conditioned_radius_shows_its_error():
     game = td.games.quadratic(np.eye(30) + np.eye(30, k=1), sizes={f"p{i}": 1 for i in range(30)})
     found = td.stability(td.Dynamics(game, td.HeavyBall(0.5, 0.5), "simultaneous"))
     assert found.verdict == td.Verdict.STABLE and abs(found.radius - 0.5**0.5) <= found.error and "±" in str(found)
+
+
+def test_tuning_on_the_full_spectrum_of_a_large_game():
+    turn = np.linalg.qr(np.random.default_rng(1).normal(size=(200, 200))).Q
+    game, reports = td.games.quadratic(turn * np.linspace(1, 9, 200) @ turn.T, sizes={"x": 200}), []
+    best = td.tune(
+        td.Dynamics(game, td.Nesterov(beta=0)), over={"eta": (0, 1)}, progress=lambda *done: reports.append(done)
+    )
+    assert (best.values["eta"], best.radius) == pytest.approx((0.2, 0.8), abs=1e-5)
+    assert 20 < len(reports) <= reports[-1][1]

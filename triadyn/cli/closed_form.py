@@ -119,7 +119,8 @@ def tune(
     """The least radius over every NAME=LOW:HIGH. Writes a document, or a figure of the roots there."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
     chosen = Request(study, [*(assignments or []), *(worst_case or [])], order, method, at).study()
-    best = td.tune(chosen.system, **_search(chosen.values, worst_case))
+    with output.progress("Tuning") as progress:
+        best = td.tune(chosen.system, **_search(chosen.values, worst_case), progress=progress)
     output.show(best, _tuning(best), as_json)
     output.write(best, paths)
 

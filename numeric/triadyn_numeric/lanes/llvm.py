@@ -50,7 +50,7 @@ def _literal(number: float) -> str:
 class VectorLanes(ElementaryLanes):
     def __init__(self, width: int) -> None:
         self.width = width
-        self.real, self.mask, self.whole, self.pointers = (f"<{width} x {t}>" for t in ("double", "i1", "i64", "ptr"))
+        self.real, self.mask, self.whole = (f"<{width} x {kind}>" for kind in ("double", "i1", "i64"))
         self.lines: list[str] = []
         self.block = "entry"
         self.declarations: dict[str, None] = {}

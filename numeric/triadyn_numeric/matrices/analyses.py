@@ -28,12 +28,12 @@ from triadyn_numeric.runs.check import Measurement, measure, sample_size
 from triadyn_numeric.runs.outcome import Outcome, rest_slack
 from triadyn_numeric.runs.setup import distances, whole
 from triadyn_numeric.runs.simulate import check_length, simulate
-from triadyn_numeric.tuning.search import Excess
+from triadyn_numeric.tuning.search import LOCAL_BELOW, Excess, expected_points
 from triadyn_numeric.tuning.tune import FULL_EFFORT, HOPELESS, excess_by, excess_of, open_grid
 
 __all__ = ["MatrixDynamics"]
 _SEARCHED_MODES = 128
-_SPECTRA_PER_SEARCH = 800
+_GLOBAL_SEARCH_SECONDS = 30
 _FLOAT_NOISE = 1e-7
 
 
@@ -143,7 +143,10 @@ def _excess_of(system: MatrixDynamics, fixed: Values, names: list[str]) -> tuple
             return np.array([*slowest, *(excess(points) for excess in idle)]).max(axis=0)  # type: ignore[no-any-return]
 
         return over_modes, FULL_EFFORT // 2
-    check_affordable(system, _SPECTRA_PER_SEARCH * len(names), seconds=3600)
+    effort = 120 * len(names)
+    if expected_points(effort) * spectrum_seconds(state_size(system)) > _GLOBAL_SEARCH_SECONDS:
+        effort = min(20 * len(names), LOCAL_BELOW - 1)
+    check_affordable(system, expected_points(effort))
 
     def one(point: Floats) -> float:
         try:
@@ -152,7 +155,7 @@ def _excess_of(system: MatrixDynamics, fixed: Values, names: list[str]) -> tuple
         except UndefinedError:
             return HOPELESS
 
-    return lambda points: np.array([one(point) for point in points.T]), 120 * len(names)
+    return lambda points: np.array([one(point) for point in points.T]), effort
 
 
 @simulate.register

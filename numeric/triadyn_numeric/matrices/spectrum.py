@@ -13,6 +13,7 @@ from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.matrices.dynamics import EPSILON, MatrixDynamics, Rest, flatten
 
 MOST_STATE = 12_000
+_MOST_SECONDS = 86_400
 _LARGEST_JORDAN_BLOCK = 8
 
 
@@ -28,9 +29,9 @@ def state_size(dynamics: MatrixDynamics) -> int:
     return sum(dynamics.game.sizes[slot.variable.name] for slot in dynamics.scalar.step_map.slots)
 
 
-def check_affordable(dynamics: MatrixDynamics, spectra: int, seconds: float = 86_400) -> None:
+def check_affordable(dynamics: MatrixDynamics, spectra: int) -> None:
     size = state_size(dynamics)
-    if size > MOST_STATE or spectra * spectrum_seconds(size) > seconds:
+    if size > MOST_STATE or spectra * spectrum_seconds(size) > _MOST_SECONDS:
         raise LimitError(
             f"This needs {spectra:,} full spectra of a {size:,}×{size:,} matrix, about "
             f"{spectra * spectrum_seconds(size) / 3600:,.1f} "

@@ -12,6 +12,8 @@ Excess = Callable[[Floats], Floats]
 Box = Floats
 """A row of (low, high) for each parameter."""
 
+LOCAL_BELOW = 100
+"""With less effort than this, each point is dear, and the best of the first sample is only improved locally."""
 _MOST_EXCHANGES = 12
 _GAP = 1e-7
 
@@ -41,6 +43,11 @@ def minimax(
     return best, cases
 
 
+def expected_points(effort: int) -> int:
+    """About how many points a search tries against each case."""
+    return 5 * effort + 20 if effort < LOCAL_BELOW else 7 * effort
+
+
 def _corners(ranges: Box) -> Floats:
     return np.array([*dict.fromkeys([*product(*ranges), tuple(ranges.mean(axis=1))])], dtype=float).T
 
@@ -60,11 +67,18 @@ def _sample(box: Box, count: int, generator: np.random.Generator) -> Floats:
 
 def _evolved(objective: Excess, box: Box, effort: int, generator: np.random.Generator) -> Floats:
     """Differential evolution needs no gradient, and the optimum here sits on a kink where there is none."""
-    from scipy.optimize import differential_evolution  # Slow to load, and figures import this module too.
+    from scipy.optimize import differential_evolution, minimize  # Slow to load, and figures import this module too.
 
     sample = _sample(box, effort, generator)
     size = min(20 * len(box), max(6, effort // 10))
     ranked = sample[:, np.argsort(objective(sample))]
+    if effort < LOCAL_BELOW:
+        first, middle = ranked[:, 0], box.mean(axis=1)
+        simplex = [first, *(first + np.diag(np.where(first < middle, 0.2, -0.2) * (box[:, 1] - box[:, 0])))]
+        options = {"initial_simplex": simplex, "maxfev": 4 * effort, "xatol": 1e-7, "fatol": 1e-9}
+        return np.array(
+            minimize(lambda x: objective(x[:, None])[0], first, method="Nelder-Mead", bounds=box, options=options).x
+        )
     population = np.concatenate(
         [ranked[:, : size // 2], ranked[:, size // 2 :: max(1, effort // (4 * size))][:, : size - size // 2]], axis=1
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
+from itertools import count
 from math import inf, log, log1p
 from typing import Any
 
@@ -20,11 +21,11 @@ from triadyn_symbolic.typed.reader import read, read_number
 
 from triadyn_numeric.grid import Grid, Listed
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.lanes.engine import Engine, Progress
 from triadyn_numeric.maps.plan import Plan
 from triadyn_numeric.maps.radius_map import margins_of
 from triadyn_numeric.runs.setup import evaluate
-from triadyn_numeric.tuning.search import Box, Excess, minimax
+from triadyn_numeric.tuning.search import LOCAL_BELOW, Box, Excess, expected_points, minimax
 
 Bounds = Mapping[str, Sequence[Any] | str]
 _MOST_TUNED, _MOST_RANGES = 16, 6
@@ -84,7 +85,13 @@ class Tuning(Tabular):
 
 
 def tune(
-    system: System, values: Values | None = None, *, over: Bounds, worst_case: Bounds | None = None, seed: int = 0
+    system: System,
+    values: Values | None = None,
+    *,
+    over: Bounds,
+    worst_case: Bounds | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
 ) -> Tuning:
     """The parameters in `over`, each within its `(low, high)`, that give the least radius.
 
@@ -95,8 +102,16 @@ def tune(
     (excess, effort), cases = excess_of(system, fixed, [*tuned, *ranges]), None
     is_assumed = _assumed(system, fixed, [*tuned, *ranges], len(tuned))
 
+    tried, expected = count(1), expected_points(effort)
+
     def permitted(points: Floats) -> Floats:
-        return np.where(is_assumed(points), excess(points), HOPELESS)
+        if progress is None or effort >= LOCAL_BELOW:
+            return np.where(is_assumed(points), excess(points), HOPELESS)
+        values = []
+        for point in points.T:  # Each takes seconds.
+            values.append(excess(point[:, None])[0])
+            progress(min(next(tried), expected), expected)
+        return np.where(is_assumed(points), values, HOPELESS)
 
     for _ in range(4):
         best, cases = minimax(permitted, box(tuned), box(ranges), effort, seed, cases)
