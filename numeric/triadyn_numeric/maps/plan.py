@@ -127,17 +127,15 @@ class Plan:
     def are_on_circle(self, cells: Indices) -> NDArray[np.bool_]:
         """For a few cells of a low degree, the exact test alone is quicker than any kernel's preparation."""
         coefficients, indices = self.reduced.coefficients, self.grid.indices(cells)
-        is_cheap = len(cells) * len(coefficients) ** 2 <= _QUICK_WORK and not (
-            self.ring.atoms or self.linearisation.guards
-        )
-        columns: dict[sp.Expr, list[flint.fmpq]] = {}
-        for symbol, axis, position in zip(self.symbols, self.axes, self.positions) if is_cheap else ():
-            exact = {index: axis[index] for index in set(indices[position].tolist())}
-            if is_cheap := is_cheap and all(value.is_Rational for value in exact.values()):
-                numbers = {index: rational(value) for index, value in exact.items()}
-                columns[symbol] = [numbers[index] for index in indices[position].tolist()]
-        if not is_cheap:
+        if len(cells) * len(coefficients) ** 2 > _QUICK_WORK or self.ring.atoms or self.linearisation.guards:
             return np.zeros(len(cells), bool)
+        columns: dict[sp.Expr, list[flint.fmpq]] = {}
+        for symbol, axis, position in zip(self.symbols, self.axes, self.positions):
+            exact = {index: axis[index] for index in set(indices[position].tolist())}
+            if not all(value.is_Rational for value in exact.values()):
+                return np.zeros(len(cells), bool)
+            numbers = {index: rational(value) for index, value in exact.items()}
+            columns[symbol] = [numbers[index] for index in indices[position].tolist()]
         points = zip(*(columns.get(generator, [flint.fmpq(0)] * len(cells)) for generator in self.ring.generators))
         return np.array(
             [reach([c(*point) for c in coefficients], sign_of_rational) is Reach.ON_CIRCLE for point in points]

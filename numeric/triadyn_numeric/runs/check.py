@@ -3,7 +3,6 @@
 import random
 from dataclasses import dataclass
 from functools import singledispatch
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import flint
@@ -11,7 +10,7 @@ import numpy as np
 import sympy as sp
 import xarray as xr
 from triadyn_symbolic.algebra.constants import Balls, ball, precision
-from triadyn_symbolic.algebra.roots import Spectrum
+from triadyn_symbolic.algebra.roots import Spectrum, divide_out_one
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium
 from triadyn_symbolic.analysis.neutral import neutral_roots
 from triadyn_symbolic.analysis.stability import Verdict
@@ -172,7 +171,7 @@ def measure(system: Any, values: dict[str, sp.Expr], generator: random.Random) -
         fit = (turned * inputs_seen).solve(turned * outputs_seen, algorithm="approx")
         coefficients = [coefficient.mid().fmpq() for coefficient in fit.mid().charpoly().coeffs()]
     for _ in range(neutral_roots(system)):
-        remainder, *quotient = reversed(list(accumulate(reversed(coefficients))))
+        quotient, remainder = divide_out_one(coefficients)
         if abs(remainder) < flint.fmpq(1, 2 ** (offset_bits // 2)):  # The fit must really have that root at 1.
             coefficients = quotient
     return Measurement(*map(float, Spectrum(coefficients).radius_and_margin(40)))

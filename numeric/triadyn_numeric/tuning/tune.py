@@ -96,7 +96,8 @@ def tune(
     """The parameters in `over`, each within its `(low, high)`, that give the least radius.
 
     With `worst_case`, the radius is the largest over those ranges. The search is global but heuristic; the radius and
-    the verdict reported for its result are exact.
+    the verdict reported for its result are exact. For a matrix game they are in floating point, and a search that needs
+    large full spectra is only local.
     """
     tuned, ranges, fixed = read_problem(values, over, worst_case)
     (excess, effort), cases = excess_of(system, fixed, [*tuned, *ranges]), None

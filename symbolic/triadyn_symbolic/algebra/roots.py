@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cached_property, reduce
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -45,6 +46,12 @@ def reach(coefficients: Sequence[Any], sign_of: Callable[[Any], int | None]) -> 
             found, shorter = Reach.ON_CIRCLE, [power * value for power, value in enumerate(coefficients)][1:]
         coefficients = shorter
     return found
+
+
+def divide_out_one(coefficients: Sequence[Any]) -> tuple[list[Any], Any]:
+    """The quotient by λ − 1, lowest power first, and the remainder."""
+    remainder, *quotient = reversed(list(accumulate(reversed(coefficients))))
+    return quotient, remainder
 
 
 class Spectrum:

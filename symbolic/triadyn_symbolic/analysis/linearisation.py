@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import accumulate
 
 import sympy as sp
 
@@ -12,6 +11,7 @@ from triadyn_symbolic.algebra.calculus import Guard, guards
 from triadyn_symbolic.algebra.constants import sign
 from triadyn_symbolic.algebra.matrices import condensed, determinant, without_denominators
 from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring, tidy, vanishes
+from triadyn_symbolic.algebra.roots import divide_out_one
 from triadyn_symbolic.algebra.solving import is_finite
 from triadyn_symbolic.analysis.equilibrium import chosen_equilibrium, describe, guards_at, open_guards
 from triadyn_symbolic.errors import EquilibriumError, InputError, UndefinedError, shorten
@@ -46,7 +46,7 @@ class Characteristic:
         root = self.ring.ratio(ROOT).above
         coefficients = self.coefficients
         for _ in range(count):
-            remainder, *coefficients = reversed(list(accumulate(reversed(coefficients))))
+            coefficients, remainder = divide_out_one(coefficients)
             if not self.ring.vanishes(remainder):
                 raise EquilibriumError(
                     "The method does not stay at rest along the set of equilibria. "
