@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from triadyn_numeric.gans.losses import Batch, GanField
+from triadyn_numeric.gans.field import NetworkField
+from triadyn_numeric.gans.losses import GANS, Batch, Terms
 from triadyn_numeric.gans.metrics import Scorer
-from triadyn_numeric.gans.networks import Networks
+from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks
 from triadyn_numeric.gans.training import dependencies
 from triadyn_reports.audit.gans import gan_audit
 
@@ -53,7 +54,7 @@ def direct_losses(point, x, y, z, y_z):
 
 @pytest.mark.parametrize("gan", ["squid", "triple", "three-player"])
 def test_losses_and_gradients_against_a_direct_computation(gan):
-    generator, networks = np.random.default_rng(0), Networks(2, 3, (4,), 2)
+    generator, networks = np.random.default_rng(0), LabelledNetworks(2, 3, (4,), 2)
     point = {player: generator.normal(0, 0.5, len(networks.of(player).initial(generator))) for player in "DCG"}
     batch = Batch(
         generator.normal(size=(9, 2)),
@@ -61,7 +62,7 @@ def test_losses_and_gradients_against_a_direct_computation(gan):
         generator.normal(size=(9, 2)),
         np.eye(3)[np.arange(9) // 3],
     )
-    field = GanField(gan, networks, batch)
+    field = NetworkField(lambda point: GANS[gan].losses(Terms(networks, point, batch, 0)))
     assert [float(loss) for loss in field.losses(point).values()] == pytest.approx(
         direct_losses(point, *batch[:4])[gan], rel=1e-5
     )
@@ -73,13 +74,50 @@ def test_losses_and_gradients_against_a_direct_computation(gan):
         assert float(field.gradient(player, point) @ way) == pytest.approx((ahead - behind) / 2e-6, rel=1e-3, abs=1e-5)
 
 
+def test_the_baselines_losses_against_a_direct_computation():
+    random = np.random.default_rng(0)
+    x, z, which = random.normal(size=(9, 2)), random.normal(size=(9, 2)), np.arange(9) % 3
+
+    def losses(gan, count):
+        networks = UnlabelledNetworks(2, count, (4,), 2)
+        point = {player: random.normal(0, 0.5, networks.of(player).parameters) for player in "DG"}
+        found = GANS[gan].losses(Terms(networks, point, Batch(x, None, z, np.eye(count)[which % count]), 0.3))
+        return point, [float(found[player]) for player in "DG"]
+
+    def plain(real, fake):
+        return np.array([np.log1p(np.exp(real)).mean() + np.log1p(np.exp(-fake)).mean(), np.log1p(np.exp(fake)).mean()])
+
+    for gan, weight in (("vanilla", 0), ("r1", 0.3)):
+        point, found = losses(gan, 1)
+        fake = network(point["G"], (2, 4, 2), z)
+        real, fake, *moved = (network(point["D"], (2, 4, 1), p) for p in (x, fake, *(x + 1e-7 * np.eye(2)[:, None])))
+        penalty = weight / 2 * sum(((scores - real) / 1e-7) ** 2 for scores in moved).mean()
+        assert found == pytest.approx(plain(real, fake) + np.array([penalty, 0]), rel=1e-4)
+
+    point, found = losses("mgan", 3)
+    first, bias, shared = point["G"][:36].reshape(9, 4), point["G"][36:40], point["G"][40:]
+    own = [np.concatenate([first[2 * k : 2 * k + 2].ravel(), first[6 + k] + bias, shared]) for k in which]
+    fake = np.array([network(weights, (2, 4, 2), noise) for weights, noise in zip(own, z)])
+    real, fake = (network(point["D"], (2, 4, 4), points) for points in (x, fake))
+    naming = np.mean(np.log(np.exp(fake[:, 1:]).sum(axis=1)) - fake[np.arange(9), 1 + which])
+    assert found == pytest.approx(plain(real[:, 0], fake[:, 0]) + naming * np.array([1, 0.3]), rel=1e-5)
+
+
+def test_a_baseline_trains_and_loads(cli):
+    status, out, _ = cli(
+        "gan", "mgan", "--task", "six", "eta=1e-3", "--steps", "3000", "--hidden", "24,24", "-o", "run", "--json"
+    )
+    assert status == 0 and json.loads(out)["modes_covered"] >= 5
+    assert td.gans.load("run").realness([[2, 0], [0, 0]]).shape == (2,)
+
+
 def test_squid_learns_and_its_printed_signs_do_not(tmp_path):
-    metrics = td.gans.evaluate(td.gans.train("squid", SIX, steps=6000), SIX)
+    metrics = td.gans.evaluate(td.gans.train("squid", SIX, steps=6000))
     assert metrics["classes_covered"] == 6 and metrics["within_3_sigma"] > 0.9 and metrics["accuracy"] > 0.99
     with pytest.raises(td.DivergenceError, match="checkpoint from step"):
         td.gans.train("squid-as-printed", SIX, steps=6000, folder=tmp_path)
     kept = td.gans.load(tmp_path)
-    assert np.isfinite(kept.sample(60)[0]).all() and td.gans.evaluate(kept, SIX)["classes_covered"] == 0
+    assert np.isfinite(kept.sample(60)).all() and td.gans.evaluate(kept)["classes_covered"] == 0
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
@@ -91,7 +129,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
         td.gans.train(steps=1200, folder=tmp_path, progress=interrupt)
     assert td.gans.load(tmp_path).step == 500
     resumed, straight = td.gans.train(steps=1200, folder=tmp_path), td.gans.train(steps=1200)
-    assert resumed.history == straight.history and (resumed.sample(50)[0] == straight.sample(50)[0]).all()
+    assert resumed.history == straight.history and (resumed.sample(50) == straight.sample(50)).all()
     with pytest.raises(td.InputError, match="different seed"):
         td.gans.train(steps=1200, seed=1, folder=tmp_path)
 
@@ -110,7 +148,7 @@ def test_the_metrics_on_known_samples():
     scorer, by_class = Scorer(SIX), np.stack([SIX.standard[SIX.classes == number] for number in range(6)])
     centres = by_class.mean(axis=1, keepdims=True)
     true, tight, swapped = (
-        scorer.of_samples(s) for s in (by_class, centres + (by_class - centres) / 2, by_class[[1, 0, 2, 3, 4, 5]])
+        scorer.of_classes(s) for s in (by_class, centres + (by_class - centres) / 2, by_class[[1, 0, 2, 3, 4, 5]])
     )
     assert (true["within_3_sigma"], true["spread"], true["distance"]) == pytest.approx(
         (1 - np.exp(-4.5), 1, 0), abs=2e-3
@@ -140,6 +178,8 @@ def test_a_users_own_data_comes_back_in_its_units(cli):
     )
     assert {path.name for path in Path("run").iterdir()} == {
         "model.npz",
+        "data.npz",
+        "history.csv",
         "samples.csv",
         "metrics.json",
         "samples.png",
@@ -148,7 +188,7 @@ def test_a_users_own_data_comes_back_in_its_units(cli):
     header, *samples = csv.reader(Path("run/samples.csv").read_text().splitlines())
     assert header == ["mass", "$rate", "constant", "label"] and {row[3] for row in samples} == {*labels[:2], "'=1+1"}
     model = td.gans.load("run")
-    assert model.sample(500, "$x_1$")[0].mean(axis=0) == pytest.approx(centres[1], rel=0.1)
+    assert model.sample(500, "$x_1$").mean(axis=0) == pytest.approx(centres[1], rel=0.1)
     assert model.classify(centres) == labels
 
 

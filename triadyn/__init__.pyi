@@ -4,6 +4,8 @@ from triadyn_numeric.functions import coefficient_function as coefficient_functi
 from triadyn_numeric.functions import matrix_function as matrix_function
 from triadyn_numeric.grid import span as span
 from triadyn_numeric.maps.radius_map import radius_map as radius_map
+from triadyn_numeric.nash.memory import NashMemory as NashMemory
+from triadyn_numeric.nash.memory import nash_memory as nash_memory
 from triadyn_numeric.runs.check import Check as Check
 from triadyn_numeric.runs.check import check as check
 from triadyn_numeric.runs.outcome import Outcome as Outcome

@@ -1,42 +1,55 @@
-"""The files that a finished GAN run leaves beside its model."""
+"""The files that training and attacks leave beside a model."""
 
 import csv
 import json
-import warnings
-from os import PathLike
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from triadyn_numeric.datasets import FORMAT_VERSION
-from triadyn_numeric.files import replacing
-from triadyn_numeric.gans.data import Data
-from triadyn_numeric.gans.metrics import evaluate
-from triadyn_numeric.gans.model import Model
+from triadyn_numeric.files import as_path, replacing
+from triadyn_numeric.gans.exploit import Exploitability
+from triadyn_numeric.gans.gan_model import GanModel
+from triadyn_numeric.gans.metrics import SAMPLES, evaluate
+from triadyn_numeric.gans.model import Folder, Model
 from triadyn_numeric.tables import number_in
 
 from triadyn_reports.figures.canvas import save_figure
-from triadyn_reports.figures.gans import curves_figure, samples_figure
-
-_SAMPLES = 6000
+from triadyn_reports.figures.gans import curves_figure, exploitability_figure, samples_figure
 
 
-def write_results(model: Model, data: Data, folder: str | PathLike[str]) -> dict[str, Any]:
-    """Write samples.csv, metrics.json, samples.png and curves.png, and return the metrics."""
-    folder, metrics = Path(folder), evaluate(model, data)
+def write_results(model: Model, folder: Folder) -> dict[str, Any]:
+    """Write samples.csv, metrics.json, history.csv, samples.png and curves.png, and return the metrics."""
+    folder, metrics, data = as_path(folder), evaluate(model), model.data
     folder.mkdir(parents=True, exist_ok=True)
-    points, labels = model.sample(max(_SAMPLES, 100 * len(model.labels)))
-    with replacing(folder / "samples.csv") as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*map(_inert, model.columns), "label"])
-        writer.writerows([*point, _inert(label)] for point, label in zip(points.tolist(), labels))
-    with replacing(folder / "metrics.json") as temporary:
-        about = {"format_version": FORMAT_VERSION, **metrics, "steps": model.step, "settings": model.settings}
-        temporary.write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # A label may be in any script.
-        save_figure(samples_figure(model, data), folder / "samples.png")
+    header = list(map(_inert, data.columns))
+    if isinstance(model, GanModel) and model.is_labelled:
+        each = max(100, SAMPLES // len(data.labels))
+        by_label = [[[*point, _inert(label)] for point in model.sample(each, label).tolist()] for label in data.labels]
+        _write_table(folder / "samples.csv", [*header, "label"], (row for rows in zip(*by_label) for row in rows))
+    else:
+        _write_table(folder / "samples.csv", header, model.sample(SAMPLES).tolist())
+    _write_table(folder / "history.csv", list(model.history), zip(*model.history.values()))
+    _write_json(folder / "metrics.json", metrics | {"settings": model.settings})
+    save_figure(samples_figure(model), folder / "samples.png")
     save_figure(curves_figure(model), folder / "curves.png")
     return metrics
+
+
+def write_exploitability(result: Exploitability, model: Model, folder: Path) -> None:
+    """With how far the model had trained, since the folder may later hold a longer run."""
+    _write_json(folder / "exploitability.json", result.facts() | {"model": model.summary()})
+    save_figure(exploitability_figure(result), folder / "exploitability.png")
+
+
+def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+
+
+def _write_json(path: Path, facts: dict[str, Any]) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps({"format_version": FORMAT_VERSION} | facts, indent=2) + "\n", encoding="utf-8")
 
 
 def _inert(text: str) -> str:

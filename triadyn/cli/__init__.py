@@ -30,6 +30,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "compare": closed_form.compare,
     "verify": closed_form.verify,
     "gan": gans.gan,
+    "pnm": gans.pnm,
+    "exploit": gans.exploit,
     "paper": overview.paper,
     "list": overview.catalogue,
 }

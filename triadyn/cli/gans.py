@@ -1,4 +1,4 @@
-"""The command that trains a GAN."""
+"""The commands whose players are networks: gan, pnm and exploit."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,15 +10,21 @@ import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.options import read_assignments
 
+Task = Annotated[
+    str | None, typer.Option(help="Built-in data: six, or grid, annulus or random with 9 or 16, as in grid9.")
+]
+Points = Annotated[Path | None, typer.Option(help="A CSV with numeric columns, and for three players one named label.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Folder = Annotated[Path | None, typer.Option("-o", "--output", help="The folder to write to, and to resume from.")]
 
-def _method(name: str, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+
+def _method(name: str, default: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The method with the values that name its hyperparameters, and the other values. A list is one for each player."""
-    from triadyn_numeric.gans.training import DEFAULT_METHOD
     from triadyn_symbolic.methods.catalogue import read_method
     from triadyn_symbolic.model.rules import converted
 
     method = read_method(name)
-    defaults = DEFAULT_METHOD.hyperparameters() if isinstance(method.layers()[-1], td.Adam | td.RMSProp) else {}
+    defaults = default.hyperparameters() if isinstance(method.layers()[-1], td.Adam | td.RMSProp) else {}
     # `beta` stays a value, so that a player's own `beta_D` can override it.
     own = {key: value for key, value in values.items() if key != "beta" or isinstance(value, list)}
     used = {key for layer in method.layers() for key in layer.hyperparameters() if key in own}
@@ -26,54 +32,117 @@ def _method(name: str, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     return changed, {key: value for key, value in values.items() if key not in used}
 
 
+def _data(task: str | None, path: Path | None, labelled: bool) -> Any:
+    if task is not None and path is not None:
+        raise InputError("Give --task or --data, not both.")
+    return (
+        td.gans.read_data(path, labelled=labelled) if path else td.gans.task(task or ("six" if labelled else "grid9"))
+    )
+
+
+def _widths(text: str, flag: str) -> list[int]:
+    words = [word.strip() for word in text.split(",")]
+    if not all(word.isdecimal() and len(word) < 10 for word in words):
+        raise InputError(f"Cannot read {flag} {text}. List the widths, as in 32,32.")
+    return list(map(int, words))
+
+
+def _finish(model: Any, folder: Path | None, as_json: bool) -> None:
+    metrics = td.gans.write_results(model, folder) if folder else td.gans.evaluate(model)
+    shown = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in metrics.items()}
+    output.show("\n".join(f"{name.replace('_', ' '):<19}{value}" for name, value in shown.items()), metrics, as_json)
+    if folder:
+        typer.echo(f"Wrote {folder}", err=True)
+
+
 def gan(
-    name: Annotated[str, typer.Argument(help="squid, triple or three-player.")],
+    name: Annotated[str, typer.Argument(help="Three players: squid, triple, three-player. Two: vanilla, r1, mgan.")],
     assignments: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[NAME=VALUE]...", help="Hyperparameters: eta=1e-4, or beta1=[0.5,0,-0.5] for D, C and G."
-        ),
+        typer.Argument(metavar="[NAME=VALUE]...", help="Hyperparameters: eta=1e-4, or beta1=[0.5,0,-0.5] for D, C, G."),
     ] = None,
-    task: Annotated[str | None, typer.Option(help="Built-in data.  [default: six]")] = None,
-    data: Annotated[Path | None, typer.Option(help="A CSV with numeric columns and one named label.")] = None,
-    steps: Annotated[float, typer.Option(metavar="COUNT", help="How many rounds.")] = 20_000,
-    seed: int = 0,
+    task: Task = None,
+    data: Points = None,
+    steps: Annotated[float | None, typer.Option(metavar="COUNT", help="How many rounds; 1e5 is fine.")] = None,
+    seed: Seed = 0,
     order: options.Order = None,
-    method: Annotated[str, typer.Option(help="Adam defaults to eta=2e-4 and beta1=0.5 here.")] = "adam",
-    hidden: Annotated[str, typer.Option(help="The widths of each network's hidden layers.")] = "32,32",
-    noise: Annotated[int, typer.Option(help="The generator's noise dimensions.")] = 4,
-    batch: int = 128,
-    folder: Annotated[
-        Path | None, typer.Option("-o", "--output", help="The folder to write to, and to resume from.")
-    ] = None,
+    method: Annotated[str, typer.Option(help="Such as adam, or extragradient+adam.")] = "adam",
+    hidden: Annotated[str | None, typer.Option(help="The widths of each network's hidden layers: 32,32.")] = None,
+    noise: Annotated[int | None, typer.Option(help="The generator's noise dimensions.")] = None,
+    batch: Annotated[int, typer.Option(help="How many points a step sees.")] = 128,
+    weight: Annotated[float | None, typer.Option(help="That of R1's penalty, or of MGAN's second head.")] = None,
+    generators: Annotated[int | None, typer.Option(help="How many MGAN has.")] = None,
+    folder: Folder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Train a three-player GAN. Run the same command again to resume, or with more steps to go on."""
-    if task is not None and data is not None:
-        raise InputError("Give --task or --data, not both.")
-    widths = [word.strip() for word in hidden.split(",")]
-    if not all(word.isdecimal() for word in widths):
-        raise InputError(f"Cannot read --hidden {hidden}. List the widths, as in 32,32.")
-    points = td.gans.read_data(data) if data else td.gans.task(task or "six")
-    rule, values = _method(method, read_assignments(assignments or []))
+    """Train a GAN by gradient play. Each has its own defaults. Run again to resume, or with more steps to go on."""
+    from triadyn_numeric.gans.losses import GANS
+    from triadyn_numeric.gans.training import default_method
+
+    rule, values = _method(method, default_method(name), read_assignments(assignments or []))
     with output.progress("Training") as progress:
         model = td.gans.train(
             name,
-            points,
+            _data(task, data, GANS[name].is_labelled),
             steps=steps,  # type: ignore[arg-type]
             seed=seed,
             method=rule,
             order=order or "alternating",
             values=values,
-            hidden=list(map(int, widths)),
+            hidden=None if hidden is None else _widths(hidden, "--hidden"),
             noise=noise,
             batch=batch,
+            weight=weight,
+            generators=generators,
             folder=folder,
             progress=progress,
         )
-    metrics = td.gans.write_results(model, points, folder) if folder else td.gans.evaluate(model, points)
-    output.show(
-        "\n".join(f"{key.replace('_', ' '):<17}{value:.4g}" for key, value in metrics.items()), metrics, as_json
+    _finish(model, folder, as_json)
+
+
+def pnm(
+    assignments: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Changes to the preset: uniform_weight=1.")
+    ] = None,
+    task: Task = None,
+    data: Points = None,
+    iterations: Annotated[int, typer.Option(help="The budget, unless an equilibrium comes first.")] = 100,
+    seed: Seed = 0,
+    preset: Annotated[str, typer.Option(help="default, paper, mended, slow-generator or side-by-side.")] = "default",
+    folder: Folder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn mixtures of generators and classifiers by Parallel Nash Memory. Run again to resume."""
+    from triadyn_numeric.gans.pnm.settings import read_settings
+    from triadyn_numeric.tables import number_in
+
+    given = read_assignments(assignments or [])
+    settings = {name: text if (number := number_in(str(text))) is None else number for name, text in given.items()}
+    read_settings(preset, settings)  # So that none of them can be taken for another argument.
+    with output.progress("Searching") as progress:
+        points = _data(task, data, labelled=False)
+        model = td.gans.pnm(
+            points, iterations=iterations, seed=seed, preset=preset, folder=folder, progress=progress, **settings
+        )
+    _finish(model, folder, as_json)
+
+
+def exploit(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that gan or pnm wrote.")],
+    widths: Annotated[str, typer.Option(help="The attacking classifiers have two layers of each width.")] = "4,16,64",
+    seed: Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """What fresh attackers win against a saved model. Adds exploitability.json and .png to its folder."""
+    from triadyn_numeric.gans.exploit import PAPER_WIDTH
+    from triadyn_reports.gan_folder import write_exploitability
+
+    model = td.gans.load(folder)
+    with output.progress("Attacking") as progress:
+        result = td.gans.exploit(model, _widths(widths, "--widths"), seed=seed, progress=progress)
+    strongest, papers = result.strongest, result.by(PAPER_WIDTH)
+    headline = (
+        f"Exploitability {strongest.total}, by {strongest.attacker}; {papers.total} by {papers.parameters:,} parameters"
     )
-    if folder:
-        typer.echo(f"Wrote {folder}", err=True)
+    output.show(f"{headline}\n\n{result}", result.facts(), as_json)
+    write_exploitability(result, model, folder if folder.is_dir() else folder.parent)

@@ -54,13 +54,13 @@ def catalogue(as_json: options.Json = False) -> None:
 def paper(
     folder: Annotated[Path, typer.Option("-o", "--output", help="The folder to write to.")] = Path("paper"),
     gans: Annotated[
-        bool, typer.Option("--gans", help="Add the GANs, as gans.md and gans.html. Takes minutes.")
+        bool, typer.Option("--gans", help="Add the GANs and the second paper, as gans.md and pnm.md. Takes minutes.")
     ] = False,
 ) -> None:
     """Reproduce and check the three-player paper. Writes README.md, index.html and the figures."""
     parts: list[tuple[Callable[..., object], list[str]]] = [(td.audit, ["README.md", "index.html"])]
     if gans:
-        parts.append((td.gans.audit, ["gans.md", "gans.html"]))
+        parts += [(td.gans.audit, ["gans.md", "gans.html"]), (td.gans.pnm_audit, ["pnm.md", "pnm.html"])]
     folder.mkdir(parents=True, exist_ok=True)
     for audit, names in parts:
         paths = output.checked([folder / name for name in names], output.DOCUMENT_SUFFIXES)

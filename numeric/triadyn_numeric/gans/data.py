@@ -1,4 +1,4 @@
-"""Labelled points to learn from."""
+"""Points to learn from."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from triadyn_symbolic.errors import InputError, LimitError, shorten, unknown
+from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 from triadyn_numeric.grid import Indices
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.tables import number_in, read_rows
+from triadyn_numeric.tables import Row, number_in, read_rows
 
-_MOST_CLASSES, _FEWEST_POINTS, _HELD_OUT_EVERY = 1000, 5, 5
+_MOST_CLASSES, _FEWEST_POINTS, _FEWEST_UNLABELLED, _HELD_OUT_EVERY = 1000, 5, 50, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,11 +28,19 @@ class Data:
     columns: tuple[str, ...]
 
     @staticmethod
-    def of(points: Any, labels: Sequence[object], columns: Sequence[str] | None = None) -> "Data":
-        """From an array with a row for each point, and a label for each row."""
-        points = np.array(points, dtype=float)
-        if points.ndim != 2 or len(points) != len(labels) or not points.size or not np.isfinite(points).all():
-            raise InputError("The points must be a table of finite numbers, with one label for each row.")
+    def of(points: Any, labels: Sequence[object] | None = None, columns: Sequence[str] | None = None) -> "Data":
+        """From an array with a row for each point, and perhaps a label for each row."""
+        try:
+            points = np.array(points, dtype=float)
+        except (TypeError, ValueError):
+            points = np.array([])
+        if points.ndim != 2 or not points.size or not np.isfinite(points).all():
+            raise InputError("The points must be a table of finite numbers, with a row for each point.")
+        if labels is None and len(points) < _FEWEST_UNLABELLED:
+            raise InputError(f"There are only {len(points)} points. Give at least {_FEWEST_UNLABELLED}.")
+        labels = [""] * len(points) if labels is None else labels
+        if (len(labels), len(columns or points[0])) != points.shape:
+            raise InputError("Give one label for each row of the points, and one name for each column.")
         names, classes, counts = np.unique([str(label) for label in labels], return_inverse=True, return_counts=True)
         if len(names) > _MOST_CLASSES:
             raise LimitError(
@@ -46,8 +54,7 @@ class Data:
             )
         if not np.ptp(points, axis=0).any():
             raise InputError("All the points are the same, so there is nothing to learn. Check the columns.")
-        default = [f"x{index + 1}" for index in range(points.shape[1])]
-        return Data(points, classes, tuple(names.tolist()), tuple(columns or default))
+        return Data(points, classes, tuple(names.tolist()), tuple(columns or _column_names(points.shape[1])))
 
     @cached_property
     def is_held_out(self) -> Any:
@@ -59,7 +66,7 @@ class Data:
 
     @cached_property
     def centre(self) -> Floats:
-        return np.asarray(self.points.mean(axis=0))
+        return np.asarray(np.where(self.scale > 0, self.points.mean(axis=0), self.points[0]))
 
     @cached_property
     def scale(self) -> Floats:
@@ -68,7 +75,31 @@ class Data:
 
     @cached_property
     def standard(self) -> Floats:
-        return standardised(self.points, self.centre, self.scale)
+        return self.standardised(self.points)
+
+    def standardised(self, points: Floats) -> Floats:
+        return np.asarray((points - self.centre) / np.where(self.scale > 0, self.scale, np.inf))
+
+    def restored(self, standard: Floats) -> Floats:
+        return np.asarray(self.centre + self.scale * standard)
+
+    @cached_property
+    def training(self) -> Any:
+        return self.standard[~self.is_held_out].astype(np.float32)
+
+    @cached_property
+    def held_out(self) -> Any:
+        return self.standard[self.is_held_out].astype(np.float32)
+
+    @cached_property
+    def box(self) -> tuple[Floats, Floats]:
+        """The corners of the standardised points' bounding box, a tenth wider."""
+        margin = np.ptp(self.standard, axis=0) / 20
+        return self.standard.min(axis=0) - margin, self.standard.max(axis=0) + margin
+
+    def uniform(self, random: np.random.Generator, *shape: int) -> Any:
+        """Standardised points from all over the box."""
+        return random.uniform(*self.box, (*shape, len(self.columns))).astype(np.float32)
 
     @cached_property
     def checksum(self) -> str:
@@ -78,36 +109,17 @@ class Data:
         return f"<{len(self.points):,} points in {len(self.columns)} dimensions, {len(self.labels)} classes>"
 
 
-def standardised(points: Floats, centre: Floats, scale: Floats) -> Floats:
-    return np.asarray((points - centre) / np.where(scale > 0, scale, np.inf))
+def drawn(points: Any, random: np.random.Generator, *shape: int) -> Any:
+    """Rows of `points`, at random."""
+    return points.take(random.integers(len(points), size=shape), axis=0)
 
 
-def task(name: str) -> Data:
-    """`six`: Gaussians with σ = 0.2 on a ring of radius 2, a class each."""
-    if name != "six":
-        raise unknown("task", name, ["six"])
-    classes = np.arange(60_000) % 6
-    centres = 2 * np.stack([np.cos(classes * np.pi / 3), np.sin(classes * np.pi / 3)], axis=1)
-    return Data.of(centres + 0.2 * np.random.default_rng(0).normal(size=centres.shape), classes.tolist(), ["x", "y"])
-
-
-def read_data(path: str | PathLike[str]) -> Data:
-    """From a CSV with a header, numeric columns, and a column named `label`."""
-    rows = read_rows(Path(path))
-    if not rows:
-        raise InputError(
-            f"'{path}' is empty. It needs a header in row 1, with a column named label, and a row for each point."
-        )
-    headers = [
-        index for index, (_, cells) in enumerate(rows[:20]) if len(cells) > 1 and "label" in map(str.lower, cells)
-    ]
-    if not headers:
-        raise InputError(
-            f"'{path}' has no column named label beside its numbers: row {rows[0][0]} has "
-            f"{shorten(', '.join(rows[0][1]))}. Add a header that names one."
-        )
-    (_, header), *rows = rows[headers[0] :]
-    where = [name.lower() for name in header].index("label")
+def read_data(path: str | PathLike[str], *, labelled: bool = True) -> Data:
+    """From a CSV with numeric columns and one named `label`. Unless `labelled`, that column and the header may be
+    missing, and labels are ignored.
+    """
+    header, rows = _header_and_rows(Path(path), labelled)
+    where = next((index for index, name in enumerate(header) if name.lower() == "label"), None)
     # A first column with no name is the row index that data-frame libraries write.
     numeric = [index for index, name in enumerate(header) if index != where and (name or index)]
     points, labels = [], []
@@ -120,14 +132,49 @@ def read_data(path: str | PathLike[str]) -> Data:
         cells = cells + [""] * (len(header) - len(cells))
         points.append([number_in(cells[index]) for index in numeric])
         bad = [index for index, value in zip(numeric, points[-1]) if value is None or not abs(value) < 1e150]
-        if bad or not cells[where]:
-            column = bad[0] if bad else where
-            problem = f"'{shorten(cells[column], 30)}' is not a finite number" if cells[column] else "the cell is empty"
+        if labelled and where is not None:
+            labels.append(cells[where])
+            bad += [] if cells[where] else [where]
+        if bad:
+            cell = cells[bad[0]]
+            problem = f"'{shorten(cell, 30)}' is not a finite number" if cell else "the cell is empty"
             raise InputError(
-                f"'{path}', row {line}, column {column + 1} ({shorten(header[column], 30)}): {problem}. Correct it, "
+                f"'{path}', row {line}, column {bad[0] + 1} ({shorten(header[bad[0]], 30)}): {problem}. Correct it, "
                 "or remove the row."
             )
-        labels.append(cells[where])
     if not points:
         raise InputError(f"'{path}' has a header but no points. Add a row for each.")
-    return Data.of(points, labels, [header[index] for index in numeric])
+    return Data.of(points, labels if labelled else None, [header[index] for index in numeric])
+
+
+def _header_and_rows(path: Path, labelled: bool) -> tuple[list[str], list[Row]]:
+    rows = read_rows(path)
+    if not rows:
+        raise InputError(f"'{path}' is empty. It needs a header in row 1, and a row for each point.")
+    top = [cells for _, cells in rows[:20]]
+    for index, cells in enumerate(top):
+        if len(cells) > 1 and "label" in map(str.lower, cells):
+            return cells, rows[index + 1 :]
+    if labelled:
+        raise InputError(
+            f"'{path}' has no column named label beside its numbers: row {rows[0][0]} has "
+            f"{shorten(', '.join(top[0]))}. Add a header that names one."
+        )
+    first = next((i for i, cells in enumerate(top) if any(number_in(cell) is not None for cell in cells)), 1)
+    width = len(rows[min(first, len(rows) - 1)][1])
+    if first and len(top[first - 1]) >= width:
+        return top[first - 1], rows[first:]
+    names = [cell for cell in rows[first][1] if cell]
+    if names in (list(map(str, range(start, start + len(names)))) for start in (0, 1)) and _has_fractions(rows):
+        return rows[first][1], rows[first + 1 :]  # Data-frame libraries number the columns that have no names.
+    return _column_names(width), rows[first:]
+
+
+def _has_fractions(rows: list[Row]) -> bool:
+    """Whether whole numbers are so rare that a row of them cannot be a point."""
+    sample = [cells for _, cells in rows[-50:]][1:]
+    return all(any((number_in(cell) or 0) % 1 for cell in cells) for cells in sample)
+
+
+def _column_names(count: int) -> list[str]:
+    return [f"x{index + 1}" for index in range(count)]

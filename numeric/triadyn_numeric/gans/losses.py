@@ -1,15 +1,15 @@
-"""The three-player GANs as games: each player's loss on a batch, and the field that the round of play needs."""
+"""The GANs as games: each player's loss on a batch, and the settings that suit each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
-from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.methods.base import Array, Point
 
-from triadyn_numeric.gans.networks import Networks
+from triadyn_numeric.gans.field import Losses, as_fake, as_real
+from triadyn_numeric.gans.networks import LabelledNetworks
 
 
 class Batch(NamedTuple):
@@ -24,93 +24,96 @@ class Batch(NamedTuple):
 class Terms:
     """What the losses are made of. JAX drops whatever a player's gradient does not use."""
 
-    def __init__(self, networks: Networks, point: Point, batch: Batch) -> None:
-        self.trust = batch.trust
-        fake = networks.generate(point, batch.z, batch.y_z)
-        on_real, on_fake = networks.logits(point, batch.x), networks.logits(point, fake)
-        self.real_error, self.fake_error = _cross_entropy(on_real, batch.y), _cross_entropy(on_fake, batch.y_z)
+    def __init__(self, networks: LabelledNetworks, point: Point, batch: Batch, weight: float) -> None:
+        self.networks, self.point, self.batch, self.trust, self.weight = networks, point, batch, batch.trust, weight
+        self.fake = networks.generate(point, batch.z, batch.y_z)
         self.real = networks.fakeness(point, batch.x, batch.y)
-        self.generated = networks.fakeness(point, fake, batch.y_z)
-        self.generated_and_classified = networks.fakeness(point, fake, jax.nn.softmax(on_fake))
-        self.real_and_classified = networks.fakeness(point, batch.x, jax.nn.softmax(on_real))
+        self.generated = networks.fakeness(point, self.fake, batch.y_z)
+        self.generated_and_classified = networks.fakeness(point, self.fake)
+        self.real_and_classified = networks.fakeness(point, batch.x)
+
+    @property
+    def real_error(self) -> Array:
+        return _cross_entropy(self.networks.logits(self.point, self.batch.x), self.batch.y)
+
+    @property
+    def fake_error(self) -> Array:
+        return _cross_entropy(self.networks.logits(self.point, self.fake), self.batch.y_z)
+
+    @property
+    def squared_slope(self) -> Array:
+        slopes = jax.grad(lambda x: self.networks.fakeness(self.point, x).sum())(self.batch.x)
+        return (slopes**2).sum(axis=1).mean()
 
 
 def _cross_entropy(logits: Array, labels: Array) -> Array:
     return -(jax.nn.log_softmax(logits) * labels).sum(axis=1).mean()
 
 
-def _as_real(fakeness: Array) -> Array:
-    """−log(1 − D): the loss of whoever wants the pair taken for real."""
-    return jax.nn.softplus(fakeness).mean()
-
-
-def _as_fake(fakeness: Array) -> Array:
-    """−log D."""
-    return jax.nn.softplus(-fakeness).mean()
-
-
-def _squid(terms: Terms, sign: int = 1) -> dict[str, Array]:
+def _squid(terms: Terms, sign: int = 1) -> Losses:
     return {
-        "D": _as_real(terms.real) + _as_fake(terms.generated_and_classified),
+        "D": as_real(terms.real) + as_fake(terms.generated_and_classified),
         "C": sign * terms.real_error
-        + terms.trust * (sign * terms.fake_error - _as_fake(terms.generated_and_classified)),
-        "G": sign * terms.fake_error - _as_fake(terms.generated),
+        + terms.trust * (sign * terms.fake_error - as_fake(terms.generated_and_classified)),
+        "G": sign * terms.fake_error - as_fake(terms.generated),
     }
 
 
-def _triple(terms: Terms) -> dict[str, Array]:
+def _triple(terms: Terms) -> Losses:
     return {
-        "D": _as_real(terms.real) + (_as_fake(terms.generated) + _as_fake(terms.real_and_classified)) / 2,
-        "C": terms.real_error + _as_real(terms.real_and_classified) / 2 + 0.1 * terms.trust * terms.fake_error,
-        "G": _as_real(terms.generated),
+        "D": as_real(terms.real) + (as_fake(terms.generated) + as_fake(terms.real_and_classified)) / 2,
+        "C": terms.real_error + as_real(terms.real_and_classified) / 2 + 0.1 * terms.trust * terms.fake_error,
+        "G": as_real(terms.generated),
     }
 
 
-def _three_player(terms: Terms) -> dict[str, Array]:
+def _three_player(terms: Terms) -> Losses:
     return {
-        "D": _as_real(terms.real) + _as_fake(terms.generated),
+        "D": as_real(terms.real) + as_fake(terms.generated),
         "C": terms.real_error + terms.trust * terms.fake_error,
-        "G": _as_real(terms.generated) - 0.1 * terms.fake_error,
+        "G": as_real(terms.generated) - 0.1 * terms.fake_error,
     }
 
 
-GANS: dict[str, Callable[[Terms], dict[str, Array]]] = {
-    "squid": _squid,
-    "triple": _triple,
-    "three-player": _three_player,
-    "squid-as-printed": lambda terms: _squid(terms, sign=-1),
-}
-"""The last has the cross-entropy signs of the paper's Eqs. 18 and 19, and does not learn."""
+def _vanilla(terms: Terms) -> Losses:
+    return {"D": as_real(terms.real) + as_fake(terms.generated), "G": as_real(terms.generated)}
+
+
+def _r1(terms: Terms) -> Losses:
+    plain = _vanilla(terms)
+    return {**plain, "D": plain["D"] + terms.weight / 2 * terms.squared_slope}
+
+
+def _mgan(terms: Terms) -> Losses:
+    plain = _vanilla(terms)
+    return {"D": plain["D"] + terms.fake_error, "G": plain["G"] + terms.weight * terms.fake_error}
 
 
 @dataclass(frozen=True)
-class GanField:
-    gan: str
-    networks: Networks
-    batch: Batch
+class Gan:
+    """A GAN's losses, and its default settings. None marks a setting that it does not have."""
 
-    def losses(self, point: Point) -> dict[str, Array]:
-        return GANS[self.gan](Terms(self.networks, point, self.batch))
+    losses: Callable[[Terms], Losses]
+    is_labelled: bool = True
+    hidden: tuple[int, ...] = (32, 32)
+    steps: int = 20_000
+    eta: float = 2e-4
+    beta1: float = 0.5
+    noise: int = 4
+    weight: float | None = None
+    generators: int | None = None
 
-    def gradient(self, player: str, point: Point, of: str | None = None) -> Array:
-        return jax.grad(lambda own: self.losses({**point, player: own})[of or player])(point[player])
+    @property
+    def players(self) -> tuple[str, ...]:
+        return ("D", "C", "G") if self.is_labelled else ("D", "G")
 
-    def curvature(self, of: str, player: str, along: str, vector: Array, point: Point) -> Array:
-        return jax.jvp(lambda moved: self.gradient(player, {**point, along: moved}, of), (point[along],), (vector,))[1]
 
-    def solve(self, operator: Callable[[Point], Point], right: Point, positive: bool = False) -> Point:
-        raise InputError(
-            "This method solves a linear system in all the weights, which GANs cannot afford. Use LookAhead or "
-            "Extragradient."
-        )
-
-    def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
-        return False
-
-    def keep(self, array: Array) -> Array:
-        return array
-
-    def dependencies(self, point: Point) -> set[tuple[str, str]]:
-        """The pairs (i, j) for which player i's gradient changes with player j's weights."""
-        pairs = [(i, j) for i in point for j in point if i != j]
-        return {(i, j) for i, j in pairs if jnp.any(self.curvature(i, i, j, jnp.ones_like(point[j]), point) != 0)}
+GANS = {
+    "squid": Gan(_squid),
+    "triple": Gan(_triple),
+    "three-player": Gan(_three_player),
+    "squid-as-printed": Gan(partial(_squid, sign=-1)),  # The signs of the paper's Eqs. 18 and 19. It does not learn.
+    "vanilla": Gan(_vanilla, False, (60, 60), 50_000),
+    "r1": Gan(_r1, False, (60, 60), 50_000, weight=0.1),
+    "mgan": Gan(_mgan, False, (60, 60), 50_000, 1e-4, noise=16, weight=0.02, generators=9),
+}

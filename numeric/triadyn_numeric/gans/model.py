@@ -1,107 +1,157 @@
-"""A trained GAN, and its file."""
+"""What every trained model offers, and its files."""
 
 import json
-from dataclasses import asdict, dataclass
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
-from triadyn_symbolic.errors import InputError, shorten, unknown
-from triadyn_symbolic.methods.play import State
+from triadyn_symbolic.errors import InputError, shorten
 
+from triadyn_numeric.arguments import whole
 from triadyn_numeric.datasets import FORMAT_VERSION, check_version
-from triadyn_numeric.files import replacing
-from triadyn_numeric.gans.data import standardised
-from triadyn_numeric.gans.networks import PLAYERS, Networks
+from triadyn_numeric.files import as_path, check_output, replacing
+from triadyn_numeric.gans.data import Data
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.runs.setup import whole
 
-MODEL_FILE = "model.npz"
+Folder = str | PathLike[str]
+_MODEL_FILE, _DATA_FILE = "model.npz", "data.npz"
+_CHECKPOINT_SECONDS = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """It holds the optimiser's memory too, so the file is also the checkpoint that training resumes from."""
+    """A generator and a judge of what is real, with the data that they learnt and all that training resumes from."""
 
-    networks: Networks
-    state: State
-    average: Any
-    """The generator's weights averaged over recent steps, which is what samples come from."""
-    centre: Floats
-    scale: Floats
-    labels: tuple[str, ...]
-    columns: tuple[str, ...]
+    kind: ClassVar[str]
+    data: Data
     settings: dict[str, Any]
-    step: int
     history: dict[str, list[float]]
-    """`step`, each player's loss, `within_3_sigma` and `distance`, a few hundred steps apart."""
 
-    def generate(self, classes: Any, seed: int) -> Floats:
-        """Standardised points of the given class numbers."""
-        noise = np.random.default_rng(seed).standard_normal((len(classes), self.networks.noise), np.float32)
-        one_hot = np.eye(len(self.labels), dtype=np.float32)[classes]
-        return np.asarray(self.networks.generate({"G": self.average}, noise, one_hot), dtype=float)
+    def generate(self, count: int, random: np.random.Generator) -> Any:
+        """Standardised points."""
+        raise NotImplementedError
 
-    def sample(self, count: int, label: object = None, *, seed: int = 0) -> tuple[Floats, list[str]]:
-        """`count` points in the data's own units, and their labels: all `label`, or each label in turn."""
-        classes = np.arange(whole(count, "count", 1, 10**8)) % len(self.labels)
-        if label is not None:
-            if str(label) not in self.labels:
-                raise unknown("label", str(label), self.labels)
-            classes[:] = self.labels.index(str(label))
-        return self.centre + self.scale * self.generate(classes, seed), [self.labels[number] for number in classes]
+    def judge(self, standard: Any) -> Any:
+        """The probability that each standardised point is real."""
+        raise NotImplementedError
 
-    def classify(self, points: Any) -> list[str]:
-        """The classifier's label for each row of `points`, which are in the data's own units."""
-        points = np.atleast_2d(np.asarray(points, dtype=float))
-        if points.shape[1:] != self.centre.shape or not np.isfinite(points).all():
-            raise InputError(f"Each point needs {len(self.centre)} finite numbers: {shorten(', '.join(self.columns))}.")
-        logits = self.networks.logits(
-            self.state.point, standardised(points, self.centre, self.scale).astype(np.float32)
-        )
-        return [self.labels[number] for number in np.asarray(logits).argmax(axis=1)]
+    @property
+    def parameters(self) -> int:
+        raise NotImplementedError
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        about = {name: getattr(self, name) for name in ("labels", "columns", "settings", "step", "history")}
-        about |= {"format_version": FORMAT_VERSION, "networks": asdict(self.networks)}
-        arrays = {f"{player}.{name}": np.asarray(array) for player, name, array in self.state.slots()}
-        arrays["average"] = np.asarray(self.average)
-        with replacing(Path(folder) / MODEL_FILE) as temporary:
-            np.savez(
-                temporary, allow_pickle=False, about=json.dumps(about), centre=self.centre, scale=self.scale, **arrays
-            )
+    def summary(self) -> dict[str, Any]:
+        """Its size, and how far it has trained."""
+        raise NotImplementedError
 
-    def __repr__(self) -> str:
-        return f"<{self.settings['gan']} GAN after {self.step:,} steps, {len(self.labels)} classes>"
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What a subclass adds to the file: plain values, and arrays."""
+        raise NotImplementedError
+
+    @classmethod
+    def restored(cls, data: Data, about: dict[str, Any], arrays: dict[str, Any]) -> Self:
+        raise NotImplementedError
+
+    def sample(self, count: int, *, seed: int = 0) -> Floats:
+        """`count` points in the data's own units."""
+        random = np.random.default_rng(whole(seed, "seed"))
+        return self.data.restored(self.generate(whole(count, "count", 1, 10**8), random))
+
+    def realness(self, points: Any) -> Floats:
+        """The probability of being real that the model gives each row of `points`, in the data's own units."""
+        return np.asarray(self.judge(self._standardised(points)), dtype=float)
+
+    def _standardised(self, points: Any) -> Floats:
+        points, columns = np.atleast_2d(np.asarray(points, dtype=float)), self.data.columns
+        if points.shape[1:] != (len(columns),) or not np.isfinite(points).all():
+            raise InputError(f"Each point needs {len(columns)} finite numbers: {shorten(', '.join(columns))}.")
+        return self.data.standardised(points)
+
+    def save(self, folder: Folder) -> None:
+        data = self.data
+        as_path(folder).mkdir(parents=True, exist_ok=True)
+        names = {"labels": data.labels, "columns": data.columns}
+        _write(Path(folder) / _DATA_FILE, names, {"points": data.points, "classes": data.classes})
+        _save_weights(self, Path(folder))
 
 
-def load(folder: str | PathLike[str]) -> Model:
-    """The model that training left in `folder`. The file holds only arrays and JSON."""
-    path = Path(folder) / MODEL_FILE if Path(folder).is_dir() else Path(folder)
+def _save_weights(model: Model, folder: Path) -> None:
+    about, arrays = model.stored()
+    _write(
+        folder / _MODEL_FILE, {"kind": model.kind, "settings": model.settings, "history": model.history} | about, arrays
+    )
+
+
+def _write(path: Path, about: dict[str, Any], arrays: dict[str, Any]) -> None:
+    with replacing(path) as temporary:
+        np.savez(temporary, allow_pickle=False, about=json.dumps({"format_version": FORMAT_VERSION} | about), **arrays)
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if not path.is_file():
-        raise InputError(f"There is no model '{path}'. Give the folder that training wrote to.")
+        raise InputError(f"There is no model file '{path}'. Give the folder that training wrote to.")
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        about, arrays = json.loads(str(stored["about"])), dict(stored)
+    check_version(about)
+    return about, arrays
+
+
+def load(folder: Folder) -> Model:
+    """The model that training left in `folder`. Its files hold only arrays and JSON."""
+    folder = Path(folder).parent if as_path(folder).is_file() else Path(folder)
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            about, arrays = json.loads(str(stored["about"])), dict(stored)
-        check_version(about)
-        memory = {
-            p: {key[2:]: array for key, array in arrays.items() if key[:2] == f"{p}." and key[2:]} for p in PLAYERS
-        }
-        return Model(
-            Networks(**about["networks"] | {"hidden": tuple(about["networks"]["hidden"])}),
-            State({player: arrays[f"{player}."] for player in PLAYERS}, memory),
-            arrays["average"],
-            arrays["centre"],
-            arrays["scale"],
-            tuple(about["labels"]),
-            tuple(about["columns"]),
-            *(about[name] for name in ("settings", "step", "history")),
-        )
+        (about, arrays), (names, stored) = _read(folder / _MODEL_FILE), _read(folder / _DATA_FILE)
+        data = Data(stored["points"], stored["classes"], tuple(names["labels"]), tuple(names["columns"]))
+        if data.checksum != about["settings"]["data"]:
+            raise InputError(f"'{folder / _DATA_FILE}' is not the data that the model learnt. Put the original back.")
+        return {kind.kind: kind for kind in Model.__subclasses__()}[about["kind"]].restored(data, about, arrays)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile):
         raise InputError(
-            f"'{path}' is damaged, or is not a model that triadyn saved. Move it away and train again."
+            f"The model in '{folder}' is damaged, or is not one that triadyn saved. Move it away and train again."
         ) from None
+
+
+M = TypeVar("M", bound=Model)
+
+
+def resumed(folder: Folder | None, kind: type[M], settings: Mapping[str, Any]) -> M | None:
+    """The model in `folder`, if there is one. It must come from the same settings."""
+    if folder is None or not (as_path(folder) / _MODEL_FILE).exists():
+        return None
+    model = load(folder)
+    changed = [name for name, value in settings.items() if model.settings.get(name) != value]
+    if changed or not isinstance(model, kind):
+        what = " and ".join(changed) if isinstance(model, kind) else "kind of model"
+        raise InputError(f"'{folder}' holds a run with a different {what}. Choose another folder, or remove it.")
+    return model
+
+
+@contextmanager
+def checkpoints(model: Model, folder: Folder | None) -> Iterator[Callable[[Model], None]]:
+    """Gives a function to call with each new model. The latest is saved now and then, and however the block ends."""
+    if folder is None:
+        yield lambda _: None
+        return
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    check_output(Path(folder) / _MODEL_FILE, [".npz"])
+    model.save(folder)
+    saved_at = time.monotonic()
+
+    def keep(latest: Model) -> None:
+        nonlocal model, saved_at
+        model = latest
+        if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            _save_weights(model, Path(folder))
+            saved_at = time.monotonic()
+
+    try:
+        yield keep
+    finally:
+        _save_weights(model, Path(folder))

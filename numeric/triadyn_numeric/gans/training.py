@@ -1,11 +1,8 @@
 """Trains a GAN by the project's one round of play."""
 
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,163 +17,173 @@ from triadyn_symbolic.model.order import Order
 from triadyn_symbolic.model.rules import Methods, converted
 from triadyn_symbolic.model.system import Values
 
+from triadyn_numeric.arguments import real, whole
 from triadyn_numeric.array_rules import numeric_rules, stand_in
-from triadyn_numeric.files import check_output
-from triadyn_numeric.gans.data import Data, task
-from triadyn_numeric.gans.losses import GANS, Batch, GanField
+from triadyn_numeric.gans.data import Data
+from triadyn_numeric.gans.field import NetworkField
+from triadyn_numeric.gans.gan_model import GanModel
+from triadyn_numeric.gans.losses import GANS, Batch, Terms
 from triadyn_numeric.gans.metrics import Scorer
-from triadyn_numeric.gans.model import MODEL_FILE, Model, load
-from triadyn_numeric.gans.networks import PLAYERS, Networks
+from triadyn_numeric.gans.model import Folder, checkpoints, resumed
+from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks
+from triadyn_numeric.gans.tasks import as_data, task
 from triadyn_numeric.lanes.engine import Progress
-from triadyn_numeric.runs.setup import whole
 
-DEFAULT_METHOD = Adam(eta=2e-4, beta1=0.5)
-DEFAULT_STEPS = 20_000
 _LEG = 500
 """Each leg of this many steps has its own random stream, so a run is the same wherever it was interrupted."""
 _AVERAGED_STEPS = 2000
 """The weights circle the equilibrium, so their average lies nearer to it. It plays no part in training."""
 _WARM_UP = 2000
 """A classifier that learns from the first samples can pin a class to the wrong place for good."""
-_CHECKPOINT_SECONDS = 2
 _FARTHEST = 100
 """Samples this many standard deviations from the data mean that training has diverged."""
 
 _Carry = tuple[State, Any]
 
 
+def default_method(gan: str) -> Adam:
+    if gan not in GANS:
+        raise unknown("GAN", str(gan), GANS)
+    return Adam(GANS[gan].eta, GANS[gan].beta1)
+
+
 def train(
     gan: str = "squid",
     data: Data | str = "six",
     *,
-    steps: int = DEFAULT_STEPS,
+    steps: int | None = None,
     seed: int = 0,
-    method: Methods = DEFAULT_METHOD,
+    method: Methods | None = None,
     order: Order = "alternating",
     values: Values | None = None,
-    hidden: Sequence[int] = (32, 32),
-    noise: int = 4,
+    hidden: Sequence[int] | None = None,
+    noise: int | None = None,
     batch: int = 128,
-    folder: str | PathLike[str] | None = None,
+    weight: float | None = None,
+    generators: int | None = None,
+    folder: Folder | None = None,
     progress: Progress | None = None,
-) -> Model:
-    """Train "squid", "triple" or "three-player". The players are D, C and G, and maximizer-first means "D > C, G".
+) -> GanModel:
+    """Train "squid", "triple" or "three-player", with players D, C and G, or "vanilla", "r1" or "mgan", with D and G.
 
-    `method`, `order` and `values` are as for any game. With a `folder`, the run keeps a checkpoint there and resumes
-    from it, to the same result. Divergence raises DivergenceError and leaves the last good checkpoint.
+    `method`, `order` and `values` are as for any game, and D is the maximizer. `weight` is that of R1's penalty or of
+    MGAN's second head. Settings left out take the GAN's own defaults. With a `folder`, the run keeps a checkpoint there
+    and resumes from it, to the same result. Divergence raises DivergenceError and leaves the last good checkpoint.
     """
-    if gan not in GANS:
-        raise unknown("GAN", str(gan), GANS)
-    data, steps = data if isinstance(data, Data) else task(str(data)), whole(steps, "steps")
-    seed, batch = whole(seed, "seed"), whole(batch, "batch", 1, 10**5)
-    if not isinstance(hidden, Sequence):
-        raise InputError(f"hidden must list the widths of the layers, such as [32, 32], not {hidden}.")
-    widths = tuple(whole(width, "Each hidden layer's width", 1, 10**4) for width in hidden)
-    networks = Networks(len(data.columns), len(data.labels), widths, whole(noise, "noise", 1, 10**4))
-    scalar = stand_in(PLAYERS, ["D"], method, order)
+    default, data = default_method(gan), as_data(data)
+    steps = whole(_or_default(steps, gan, "steps"), "steps")
+    game = _read_game(gan, data, hidden, noise, weight, generators)
+    scalar = stand_in(GANS[gan].players, ["D"], method or default, order)
     rules = {p: converted(rule, lambda _, value: float(value)) for p, rule in numeric_rules(scalar, values).items()}
-    described = {player: method_description(rule) for player, rule in rules.items()}
-    settings = {"gan": gan, "data": data.checksum, "seed": seed, "batch": batch, "hidden": list(widths)}
-    settings |= {"noise": networks.noise, "order": scalar.order, "method": described}
-    draws, scorer = _Draws(data, networks, batch, seed), Scorer(data)
-    model = _resumed(folder, settings, steps) or _untrained(data, networks, rules, settings, draws)
-    advance, saved_at = _compiled(gan, networks, tuple(rules.items()), scalar.stages), time.monotonic()
-    try:
+    draws, scorer = _Draws(data, game, whole(batch, "batch", 1, 10**5), whole(seed, "seed")), Scorer(data)
+    settings = {"gan": gan, "data": data.checksum, "seed": draws.seed, "batch": draws.batch, "order": scalar.order}
+    settings |= {"hidden": list(game.networks.hidden), "noise": game.networks.noise}
+    settings |= {} if GANS[gan].is_labelled else {"weight": game.weight, "generators": game.networks.classes}
+    settings["method"] = {player: method_description(rule) for player, rule in rules.items()}
+    model = resumed(folder, GanModel, settings) or _untrained(data, game, rules, settings, draws)
+    if model.step > steps:
+        raise InputError(
+            f"'{folder}' holds this run at step {model.step:,}, past {steps:,}. Choose another folder, or more steps."
+        )
+    advance = _compiled(game, tuple(rules.items()), scalar.stages)
+    with checkpoints(model, folder) as keep:
         while model.step < steps:
             leg, first = divmod(model.step, _LEG)
             last = min(_LEG, first + steps - model.step)
             carry = model.state, model.average
             (state, average), losses = advance(carry, draws.points, draws.leg(leg), float(leg * _LEG), first, last)
-            model = _recorded(
-                replace(model, state=state, average=average, step=leg * _LEG + last), losses, scorer, model.step, folder
-            )
-            if folder is not None and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-                model.save(folder)
-                saved_at = time.monotonic()
+            moved = replace(model, state=state, average=average, step=leg * _LEG + last)
+            keep(model := _recorded(moved, losses, scorer, model.step, folder))
             if progress:
                 progress(model.step, steps)
-    finally:
-        if folder is not None:
-            model.save(folder)
     return model
 
 
-class _Draws:
-    """Batches with the classes equally likely, whatever their sizes in the data."""
+@dataclass(frozen=True)
+class _Game:
+    gan: str
+    networks: LabelledNetworks
+    weight: float
 
-    def __init__(self, data: Data, networks: Networks, batch: int, seed: int) -> None:
-        training = np.flatnonzero(~data.is_held_out)
-        training = training[np.argsort(data.classes[training], kind="stable")]
-        self.points = jnp.asarray(data.standard[training], jnp.float32)
-        self.counts = np.bincount(data.classes[training])
-        self.firsts, self.networks, self.batch, self.seed = np.cumsum(self.counts) - self.counts, networks, batch, seed
+    def field(self, points: Any, leg: Batch, step: Any) -> NetworkField:
+        y, y_z = (
+            jax.nn.one_hot(numbers[step], self.networks.classes, dtype=jnp.float32) for numbers in (leg.y, leg.y_z)
+        )
+        batch = Batch(points[leg.x[step]], y, leg.z[step], y_z, leg.trust)
+        return NetworkField(lambda point: GANS[self.gan].losses(Terms(self.networks, point, batch, self.weight)))
+
+
+def _or_default(value: Any, gan: str, name: str) -> Any:
+    default = getattr(GANS[gan], name)
+    if default is None and value is not None:
+        owners = [other for other in GANS if getattr(GANS[other], name) is not None]
+        raise InputError(f"The {gan} GAN has no setting '{name}'. Leave it out, or train {' or '.join(owners)}.")
+    return default if value is None else value
+
+
+def _read_game(gan: str, data: Data, hidden: object, noise: object, weight: object, generators: object) -> _Game:
+    if not isinstance(layers := _or_default(hidden, gan, "hidden"), Sequence):
+        raise InputError(f"hidden must list the widths of the layers, such as [32, 32], not {hidden}.")
+    sizes = (
+        tuple(whole(width, "Each hidden layer's width", 1, 10**4) for width in layers),
+        whole(_or_default(noise, gan, "noise"), "noise", 1, 10**4),
+    )
+    count = _or_default(generators, gan, "generators")
+    count = 1 if count is None else whole(count, "generators", 2, 1000)
+    networks = (
+        LabelledNetworks(len(data.columns), len(data.labels), *sizes)
+        if GANS[gan].is_labelled
+        else UnlabelledNetworks(len(data.columns), count, *sizes)
+    )
+    return _Game(gan, networks, real(_or_default(weight, gan, "weight") or 0, "weight", 0))
+
+
+class _Draws:
+    """Batches. Where labels are learnt, the classes are equally likely, whatever their sizes in the data."""
+
+    def __init__(self, data: Data, game: _Game, batch: int, seed: int) -> None:
+        classes = data.classes[~data.is_held_out] * GANS[game.gan].is_labelled
+        self.points, self.counts = jnp.asarray(data.training[np.argsort(classes, kind="stable")]), np.bincount(classes)
+        self.firsts = np.cumsum(self.counts) - self.counts
+        self.networks, self.batch, self.seed = game.networks, batch, seed
 
     def leg(self, number: int) -> Batch:
         """For each step of the leg: rows of `points` and class numbers, in place of the points and one-hot labels."""
-        generator, shape = np.random.default_rng([self.seed, number]), (_LEG, self.batch)
-        real, wanted = generator.integers(len(self.counts), size=(2, *shape), dtype=np.int32)
-        rows = (self.firsts[real] + generator.random(shape) * self.counts[real]).astype(np.int32)
-        noise = generator.standard_normal((*shape, self.networks.noise), np.float32)
-        return Batch(rows, real, noise, wanted, np.float32(number * _LEG >= _WARM_UP))
-
-
-def _field(gan: str, networks: Networks, points: Any, leg: Batch, step: Any) -> GanField:
-    y, y_z = (jax.nn.one_hot(classes[step], networks.classes, dtype=jnp.float32) for classes in (leg.y, leg.y_z))
-    return GanField(gan, networks, Batch(points[leg.x[step]], y, leg.z[step], y_z, leg.trust))
+        random, shape = np.random.default_rng([self.seed, number]), (_LEG, self.batch)
+        given, wanted = (
+            random.integers(n, size=shape, dtype=np.int32) for n in (len(self.counts), self.networks.classes)
+        )
+        rows = (self.firsts[given] + random.random(shape) * self.counts[given]).astype(np.int32)
+        noise = random.standard_normal((*shape, self.networks.noise), np.float32)
+        return Batch(rows, given, noise, wanted, np.float32(number * _LEG >= _WARM_UP))
 
 
 @lru_cache(maxsize=16)
-def _compiled(
-    gan: str, networks: Networks, rules: tuple[tuple[str, Method], ...], stages: Stages
-) -> Callable[..., Any]:
+def _compiled(game: _Game, rules: tuple[tuple[str, Method], ...], stages: Stages) -> Callable[..., Any]:
     def advance(carry: _Carry, points: Any, leg: Batch, before: Any, first: Any, last: Any) -> tuple[_Carry, Any]:
         """Steps `first` to `last` of a leg that has `before` steps before it."""
 
         def step(index: Any, carry: _Carry) -> _Carry:
-            state = play_round(_field(gan, networks, points, leg, index), dict(rules), stages, carry[0])
+            state = play_round(game.field(points, leg, index), dict(rules), stages, carry[0])
             weight = jnp.maximum(1 / _AVERAGED_STEPS, 10 / (before + index + 10))
             return state, carry[1] + weight * (state.point["G"] - carry[1])
 
         carry = jax.lax.fori_loop(first, last, step, carry)
-        return carry, _field(gan, networks, points, leg, last - 1).losses(carry[0].point)
+        return carry, game.field(points, leg, last - 1).losses(carry[0].point)
 
     return jax.jit(advance)
 
 
-def _untrained(
-    data: Data, networks: Networks, rules: dict[str, Method], settings: dict[str, Any], draws: _Draws
-) -> Model:
-    generator = np.random.default_rng(settings["seed"])
-    point = {player: networks.of(player).initial(generator) for player in PLAYERS}
-    state = jax.jit(lambda p: at_rest(_field(settings["gan"], networks, draws.points, draws.leg(0), 0), rules, p))(
-        point
-    )
-    history: dict[str, list[float]] = {name: [] for name in ("step", *PLAYERS, "within_3_sigma", "distance")}
-    return Model(networks, state, point["G"], data.centre, data.scale, data.labels, data.columns, settings, 0, history)
+def _untrained(data: Data, game: _Game, rules: dict[str, Method], settings: dict[str, Any], draws: _Draws) -> GanModel:
+    random = np.random.default_rng(draws.seed)
+    point = {player: game.networks.of(player).initial(random) for player in rules}
+    state = jax.jit(lambda point: at_rest(game.field(draws.points, draws.leg(0), 0), rules, point))(point)
+    return GanModel(data, settings, {}, game.networks, state, point["G"], 0)
 
 
-def _resumed(folder: str | PathLike[str] | None, settings: dict[str, Any], steps: int) -> Model | None:
-    if folder is None:
-        return None
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    check_output(Path(folder) / MODEL_FILE, [".npz"])
-    if not (Path(folder) / MODEL_FILE).exists():
-        return None
-    model = load(folder)
-    if changed := [name for name, value in settings.items() if model.settings.get(name) != value]:
-        raise InputError(
-            f"'{folder}' holds a run with a different {' and '.join(changed)}. Choose another folder, or remove it."
-        )
-    if model.step > steps:
-        raise InputError(
-            f"'{folder}' holds this run at step {model.step:,}, past {steps:,}. Choose another folder, or more steps."
-        )
-    return model
-
-
-def _recorded(model: Model, losses: dict[str, Any], scorer: Scorer, last_good: int, folder: object) -> Model:
+def _recorded(model: GanModel, losses: dict[str, Any], scorer: Scorer, last_good: int, folder: object) -> GanModel:
     is_finite = all(np.isfinite(array).all() for _, _, array in model.state.slots())
-    scores = scorer.of_generator(model, 128) if is_finite else {}
+    scores = scorer.of_model(model, 2048) if is_finite else {}
     if not scores.get("distance", np.inf) < _FARTHEST:
         kept = f" The checkpoint from step {last_good:,} is kept in '{folder}'." if folder is not None else ""
         raise DivergenceError(
@@ -185,16 +192,15 @@ def _recorded(model: Model, losses: dict[str, Any], scorer: Scorer, last_good: i
             "Try a smaller step size, or less momentum."
         )
     # A record from the middle of a leg is dropped on resuming, as an uninterrupted run would not have it.
-    whole_legs = sum(step % _LEG == 0 for step in model.history["step"])
+    whole_legs = sum(step % _LEG == 0 for step in model.history.get("step", ()))
     record = {"step": model.step, **losses, **scores}
-    return replace(
-        model, history={name: [*past[:whole_legs], float(record[name])] for name, past in model.history.items()}
-    )
+    history = {name: [*model.history.get(name, [])[:whole_legs], float(value)] for name, value in record.items()}
+    return replace(model, history=history)
 
 
 def dependencies(gan: str) -> set[tuple[str, str]]:
     """The pairs (i, j) for which player i's gradient really changes with player j's weights."""
-    data = task("six")
-    model = train(gan, data, steps=0)
-    draws = _Draws(data, model.networks, 16, 0)
-    return _field(gan, model.networks, draws.points, draws.leg(_WARM_UP // _LEG), 0).dependencies(model.state.point)
+    model = train(gan, task("six"), steps=0)
+    game = _Game(gan, model.networks, 0)
+    draws = _Draws(model.data, game, 16, 0)
+    return game.field(draws.points, draws.leg(_WARM_UP // _LEG), 0).dependencies(model.state.point)

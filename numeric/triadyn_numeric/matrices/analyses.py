@@ -13,6 +13,7 @@ from triadyn_symbolic.analysis.stability import Nash, Stability, Verdict, stabil
 from triadyn_symbolic.errors import InputError, UndefinedError
 from triadyn_symbolic.model.system import Values
 
+from triadyn_numeric.arguments import whole
 from triadyn_numeric.datasets import attributes
 from triadyn_numeric.functions import matrix_function
 from triadyn_numeric.grid import Grid
@@ -26,7 +27,7 @@ from triadyn_numeric.matrices.modes import fields_of, judge_modes, modes_of, pla
 from triadyn_numeric.matrices.spectrum import check_affordable, full_spectrum, matrix_of, spectrum_seconds, state_size
 from triadyn_numeric.runs.check import Measurement, measure, sample_size
 from triadyn_numeric.runs.outcome import Outcome, rest_slack
-from triadyn_numeric.runs.setup import distances, whole
+from triadyn_numeric.runs.setup import distances
 from triadyn_numeric.runs.simulate import check_length, simulate
 from triadyn_numeric.tuning.search import LOCAL_BELOW, Excess, expected_points
 from triadyn_numeric.tuning.tune import FULL_EFFORT, HOPELESS, excess_by, excess_of, open_grid

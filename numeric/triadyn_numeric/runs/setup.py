@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from triadyn_symbolic.algebra.constants import approximate
 from triadyn_symbolic.algebra.tape import Tape, record
-from triadyn_symbolic.errors import InputError, UndefinedError, shorten, unknown
+from triadyn_symbolic.errors import InputError, UndefinedError, unknown
 from triadyn_symbolic.model.system import Binding, System, Values, check_system
 from triadyn_symbolic.typed.building import checked, substitute
 from triadyn_symbolic.typed.names import canonical_keys, fresh
@@ -20,14 +19,6 @@ from triadyn_numeric.lanes.arrays import ArrayLanes
 from triadyn_numeric.lanes.base import Floats
 
 Start = Sequence[Any] | Mapping[str, Any]
-MOST_STEPS = 10**13
-
-
-def whole(value: object, what: str, least: int = 0, most: int = MOST_STEPS) -> int:
-    """Accepts 1e5 too."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or float(value) % 1:
-        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {shorten(value)}.")
-    return int(float(value))
 
 
 def by_variable(system: System, given: Start, what: str) -> dict[str, Any]:

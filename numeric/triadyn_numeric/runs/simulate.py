@@ -14,12 +14,13 @@ from triadyn_symbolic.algebra.constants import accurate, as_mpf
 from triadyn_symbolic.errors import InputError, LimitError
 from triadyn_symbolic.model.system import System, Values
 
+from triadyn_numeric.arguments import whole
 from triadyn_numeric.datasets import attributes, unclashed
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.lanes.engine import Engine, Progress
 from triadyn_numeric.runs.kernel import StepKernel
 from triadyn_numeric.runs.outcome import Outcome, has_stopped, outcomes_at_rest, rest_slack
-from triadyn_numeric.runs.setup import Runs, Start, evaluate, whole
+from triadyn_numeric.runs.setup import Runs, Start, evaluate
 from triadyn_numeric.runs.sweep import FIELDS
 
 _MOST_VALUES = {False: 5 * 10**8, True: 2 * 10**7}

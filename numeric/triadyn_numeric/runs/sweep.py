@@ -9,12 +9,13 @@ import xarray as xr
 from numpy.typing import NDArray
 from triadyn_symbolic.model.system import System, Values
 
+from triadyn_numeric.arguments import whole
 from triadyn_numeric.datasets import attributes, on_grid, unclashed
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.lanes.engine import Engine, Progress, check_helpers, cores, results
 from triadyn_numeric.runs.kernel import StepKernel, best_width
 from triadyn_numeric.runs.outcome import Outcome, has_stopped, outcomes_at_rest, rest_slack
-from triadyn_numeric.runs.setup import Runs, Start, whole
+from triadyn_numeric.runs.setup import Runs, Start
 
 FIELDS = ("distance", "outcome", "diverged_at", "lyapunov", "step", "tail")
 _SHORTEST_LEG = 256

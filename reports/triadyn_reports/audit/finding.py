@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from statistics import median
 
 from triadyn_reports.documents.blocks import Block, Prose, Table
 
@@ -13,16 +14,27 @@ def typeset(text: str) -> str:
     return re.sub(r"(?<![\w)])-(?=[0-9])", "−", text)
 
 
+def median_and_range(values: Sequence[float], digits: int = 2) -> str:
+    return f"{median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+
+
 class Judgement(StrEnum):
     HOLDS = "holds"
     FAILS = "fails"
     DEPENDS = "depends on the start"
+    SOMETIMES = "holds in some runs"
 
     @staticmethod
     def of(trials: bool | Iterable[bool] | None) -> "Judgement":
         """From one result, or from one for each starting point."""
         results = [bool(trial) for trial in trials] if isinstance(trials, Iterable) else [bool(trials)]
         return Judgement.HOLDS if all(results) else Judgement.DEPENDS if any(results) else Judgement.FAILS
+
+    @staticmethod
+    def of_runs(trials: Iterable[bool]) -> "Judgement":
+        """From one result for each seed or task."""
+        found = Judgement.of(trials)
+        return Judgement.SOMETIMES if found is Judgement.DEPENDS else found
 
 
 @dataclass(frozen=True)

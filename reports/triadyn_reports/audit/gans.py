@@ -6,20 +6,21 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from triadyn_numeric.gans.data import Data, task
+from triadyn_numeric.gans.data import Data
+from triadyn_numeric.gans.gan_model import GanModel
 from triadyn_numeric.gans.metrics import evaluate
-from triadyn_numeric.gans.model import Model
-from triadyn_numeric.gans.training import DEFAULT_METHOD, dependencies, train
+from triadyn_numeric.gans.tasks import task
+from triadyn_numeric.gans.training import default_method, dependencies, train
 from triadyn_numeric.lanes.engine import Progress, results
 from triadyn_symbolic.errors import DivergenceError
 from triadyn_symbolic.model.order import NAMED_ORDERS
 
-from triadyn_reports.audit.finding import Finding, Judgement, findings_table, typeset
+from triadyn_reports.audit.finding import Finding, Judgement, findings_table, median_and_range, typeset
 from triadyn_reports.audit.pictures import picture
 from triadyn_reports.documents.blocks import Block, Heading, Paragraph, Table
 from triadyn_reports.documents.document import Document
 from triadyn_reports.figures import canvas
-from triadyn_reports.figures.gans import dependency_figure, draw_samples
+from triadyn_reports.figures.gans import dependency_figure, draw_classes
 
 _NAMES = {"three-player": "Three-Player GAN", "triple": "Triple-GAN", "squid": "SquidGAN"}
 _MOMENTA = ((0.5, 0.5, 0.5), (0, 0, 0), (-0.5, -0.5, -0.5), (-0.5, 0.5, 0.5))
@@ -38,32 +39,27 @@ class _Setting:
 class _Runs:
     """One setting over several seeds. A run that diverged has no model, and covers no class."""
 
-    models: list[Model | None]
+    models: list[GanModel | None]
     scores: list[dict[str, Any]]
 
     def values(self, name: str) -> list[float]:
         return [score[name] for score in self.scores if name in score]
 
     def spread_of(self, name: str, digits: int = 2) -> str:
-        values = self.values(name)
-        return (
-            f"{np.median(values):.{digits}f} ({min(values):.{digits}f}–{max(values):.{digits}f})"
-            if values
-            else "diverged"
-        )
+        return median_and_range(values, digits) if (values := self.values(name)) else "diverged"
 
     @property
     def covering(self) -> int:
         return self.values("classes_covered").count(6)
 
 
-def _trained(setting: _Setting, data: Data, seed: int) -> tuple[Model | None, dict[str, Any]]:
-    method = DEFAULT_METHOD.with_values(beta1=setting.momenta)
+def _trained(setting: _Setting, data: Data, seed: int) -> tuple[GanModel | None, dict[str, Any]]:
+    method = default_method(setting.gan).with_values(beta1=setting.momenta)
     try:
         model = train(setting.gan, data, steps=setting.steps, seed=seed, order=setting.order, method=method)
     except DivergenceError:
         return None, {"classes_covered": 0}
-    return model, evaluate(model, data)
+    return model, evaluate(model)
 
 
 def gan_audit(*, steps: int = 180_000, seeds: int = 5, progress: Progress | None = None) -> Document:
@@ -88,13 +84,13 @@ def gan_audit(*, steps: int = 180_000, seeds: int = 5, progress: Progress | None
     squid, triple, printed = (runs[setting] for setting in long)
     blocks = [
         opening,
-        *_reproduction(squid, triple, printed, data, steps),
+        *_reproduction(squid, triple, printed, steps),
         *_open_question({s: runs[s] for s in short}),
     ]
     return Document("Three-Player Game Training Dynamics: the GANs", blocks)
 
 
-def _reproduction(squid: _Runs, triple: _Runs, printed: _Runs, data: Data, steps: int) -> Iterator[Block]:
+def _reproduction(squid: _Runs, triple: _Runs, printed: _Runs, steps: int) -> Iterator[Block]:
     seeds, pairs = len(squid.scores), {name: dependencies(gan) for gan, name in _NAMES.items()}
     ratios = [a["spread"] / b["spread"] for a, b in zip(squid.scores, triple.scores) if "spread" in a and "spread" in b]
     counts = "; ".join(f"{name} has {len(found)}" for name, found in pairs.items())
@@ -139,7 +135,7 @@ def _reproduction(squid: _Runs, triple: _Runs, printed: _Runs, data: Data, steps
         figure.subplots(1, 2), ("SquidGAN", "Triple-GAN"), (squid.models, triple.models)
     ):
         if model is not None:
-            draw_samples(axes, model, data)
+            draw_classes(axes, model)
         axes.set(title=name, aspect="equal")
     yield picture(
         "figure7.png", figure, f"Figure 7. Samples after {steps:,} steps with the first seed, over the faint data."

@@ -1,6 +1,7 @@
 """What all figures share: colours, labels, panels and saving."""
 
 import io
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -49,7 +50,8 @@ def png(figure: Figure, dpi: int = 110) -> bytes:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as temporary:
+    with replacing(path) as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A user's label may be in any script.
         figure.savefig(temporary, dpi=200)
 
 

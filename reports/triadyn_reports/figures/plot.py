@@ -22,7 +22,7 @@ def plot(result: object, kind: str | None = None) -> Figure:
     """A matplotlib figure of any result; save it with `.savefig("name.pdf")`.
 
     `kind` picks among a path's figures ("path", "distance") or a sweep's ("bifurcation", "slices", "basins", "cube",
-    "lyapunov"). The default suits the number of axes.
+    "lyapunov"), or a trained model's ("samples", "curves"). The default suits the number of axes.
     """
     if isinstance(result, Stability | Tuning):
         return roots_figure(result if isinstance(result, Stability) else result.stability)
@@ -30,6 +30,10 @@ def plot(result: object, kind: str | None = None) -> Figure:
         return comparison_figure(result)
     if isinstance(result, Check):
         return check_figure(result)
+    if type(result).__module__.startswith("triadyn_numeric.gans."):  # Importing the classes would need JAX.
+        from triadyn_reports.figures.gans import gan_figure
+
+        return gan_figure(result, kind)
     if isinstance(result, Shown):
         raise InputError("A formula has no figure. Write it with report, or plot a radius_map of the same parameters.")
     made_by = kind_of(result)

@@ -1,0 +1,70 @@
+"""Networks as players: their gradients for the round of play, and a short run of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.methods.adaptive import Adam
+from triadyn_symbolic.methods.base import Array, Point
+from triadyn_symbolic.methods.play import State, at_rest, play_round
+
+Losses = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class NetworkField:
+    losses: Callable[[Point], Losses]
+
+    def gradient(self, player: str, point: Point, of: str | None = None) -> Array:
+        return jax.grad(lambda own: self.losses({**point, player: own})[of or player])(point[player])
+
+    def curvature(self, of: str, player: str, along: str, vector: Array, point: Point) -> Array:
+        return jax.jvp(lambda moved: self.gradient(player, {**point, along: moved}, of), (point[along],), (vector,))[1]
+
+    def solve(self, operator: Callable[[Point], Point], right: Point, positive: bool = False) -> Point:
+        raise InputError(
+            "This method solves a linear system in all the weights, which GANs cannot afford. Use LookAhead or "
+            "Extragradient."
+        )
+
+    def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
+        return False
+
+    def keep(self, array: Array) -> Array:
+        return array
+
+    def dependencies(self, point: Point) -> set[tuple[str, str]]:
+        """The pairs (i, j) for which player i's gradient changes with player j's weights."""
+        pairs = [(i, j) for i in point for j in point if i != j]
+        changes = jax.jit(lambda at: [self.curvature(i, i, j, jnp.ones_like(at[j]), at) for i, j in pairs])(point)
+        return {pair for pair, change in zip(pairs, changes) if np.any(np.asarray(change))}
+
+
+def descend(losses: Callable[[Any, Point], Losses], point: Point, rates: Point, batches: Any) -> dict[str, Array]:
+    """A round of Adam for each batch, one player at a time. The rates fall to 0 over the second half."""
+    steps = len(jax.tree.leaves(batches)[0])
+
+    def rules(step: Array) -> dict[str, Adam]:
+        return {p: Adam(rate * jnp.minimum(1, 2 - 2 * step / steps), beta2=0.99) for p, rate in rates.items()}
+
+    def advance(state: State, numbered: tuple[Array, Any]) -> tuple[State, None]:
+        field = NetworkField(partial(losses, numbered[1]))
+        return play_round(field, rules(numbered[0]), tuple((player,) for player in sorted(rates)), state), None
+
+    first = NetworkField(partial(losses, jax.tree.map(lambda array: array[0], batches)))
+    return jax.lax.scan(advance, at_rest(first, rules(0), point), (jnp.arange(steps), batches))[0].point
+
+
+def as_real(fakeness: Array) -> Array:
+    """−log(1 − D): the loss of whoever wants the points taken for real."""
+    return jax.nn.softplus(fakeness).mean()
+
+
+def as_fake(fakeness: Array) -> Array:
+    """−log D."""
+    return jax.nn.softplus(-fakeness).mean()

@@ -1,0 +1,1 @@
+"""Generative adversarial network games (GANGs), solved by Parallel Nash Memory."""

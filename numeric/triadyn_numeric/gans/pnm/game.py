@@ -1,0 +1,150 @@
+"""A GANG as a zero-sum game. The classifier maximises E_real φ(C) − E_fake φ(C), less the generator's width bonus."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import ndtri
+
+from triadyn_numeric.gans.data import Data, drawn
+from triadyn_numeric.gans.networks import in_chunks
+from triadyn_numeric.gans.pnm.mixtures import Strategy, mixed_points, mixed_score
+from triadyn_numeric.gans.pnm.responses import Examples, train_classifier, train_generator, train_side_by_side
+from triadyn_numeric.gans.pnm.strategies import Strategies
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.nash.memory import Challenge, Mixture, NashMemory, opening
+
+_BATCH, _UNIFORM_BATCH, _FAKES, _MOST_REAL, _LANDMARKS = 256, 16, 16_384, 32_768, 4000
+_CLOUD, _PROBES, _CANDIDATES = 256, 2048, 32
+_FIRST_WIDTH, _NARROWEST = 0.03, 0.003
+_REFINING_RATES = (0.003, 0.02)
+"""Relative to a new generator's rate."""
+
+
+class Gang:
+    def __init__(self, data: Data, strategies: Strategies, seed: int) -> None:
+        self.data, self.strategies, self.settings, self.seed = data, strategies, strategies.settings, seed
+        random = np.random.default_rng(seed)
+        self.real, self.held_out = (
+            random.permutation(points)[:_MOST_REAL] for points in (data.training, data.held_out)
+        )
+        self.landmarks, self.cloud_noise = KDTree(self.real[:_LANDMARKS]), _even_noise(strategies.dimensions)
+        self._clouds = WeakKeyDictionary[Strategy, tuple[Any, float]]()
+        self._on_real = WeakKeyDictionary[Strategy, float]()
+
+    def opening(self) -> NashMemory:
+        random = np.random.default_rng(self.seed)
+        classifier = self.strategies.new_classifier(self.landmarks, random)
+        return opening(self, Strategy(classifier), Strategy(self.strategies.new_generator(0, 1, random)))
+
+    def _measured(self, classifier: Strategy, points: Any) -> Any:
+        return in_chunks(partial(self.strategies.measured, classifier.weights), points)
+
+    def _cloud(self, generator: Strategy) -> tuple[Any, float]:
+        """Its points for the fixed noise, and their log-width. Being wider than the data earns nothing."""
+        if generator not in self._clouds:
+            points, width = self.strategies.cloud(generator.weights, self.cloud_noise)
+            self._clouds[generator] = np.asarray(points), min(float(width), 0)
+        return self._clouds[generator]
+
+    def _plain_payoffs(self, classifiers: Sequence[Strategy], generators: Sequence[Strategy]) -> Floats:
+        fakes = np.concatenate([self._cloud(generator)[0] for generator in generators])
+        for classifier in set(classifiers) - set(self._on_real):
+            self._on_real[classifier] = self._measured(classifier, self.real).mean(dtype=float)
+        return np.array(
+            [
+                self._on_real[c] - self._measured(c, fakes).reshape(-1, _CLOUD).mean(axis=1, dtype=float)
+                for c in classifiers
+            ]
+        )
+
+    def payoffs(self, maximizer: Sequence[Strategy], minimizer: Sequence[Strategy]) -> Floats:
+        widths = np.array([self._cloud(generator)[1] for generator in minimizer])
+        return np.asarray(self._plain_payoffs(maximizer, minimizer) - self.settings.width_bonus * widths)
+
+    def challenge(self, memory: NashMemory) -> Challenge:
+        """The gains leave out the width bonus, and the classifier's is measured on points that it has not seen."""
+        random = np.random.default_rng([self.seed, len(memory.gains)])
+        fakes, unseen = np.split(mixed_points(self.strategies, memory.minimizer, 2 * _FAKES, random), 2)
+        generator = self._generator_response(memory.maximizer, random)
+        classifier, proposals = self._classifier_response(fakes, memory.minimizer, random)
+        classifiers, weights = zip(*memory.maximizer)
+        widths = sum(weight * self._cloud(played)[1] for played, weight in memory.minimizer)
+        value = memory.value + self.settings.width_bonus * widths
+        lowest = float(weights @ self._plain_payoffs(classifiers, [generator])[:, 0])
+        on_real, on_fake = self._measured(classifier, self.held_out), self._measured(classifier, unseen)
+        gain = max(float(on_real.mean() - on_fake.mean()) - value, 0) + max(value - lowest, 0)
+        error = np.sqrt(on_real.var() / len(on_real) + on_fake.var() / len(on_fake))
+        return Challenge([classifier], [generator, *proposals], gain, float(error))
+
+    def _noise(self, steps: int, random: np.random.Generator) -> Any:
+        """In opposite pairs, which halves the work for the same accuracy."""
+        dimensions = self.strategies.dimensions
+        half = random.standard_normal((steps, max(16, 2 * dimensions), dimensions), np.float32)
+        return np.concatenate([half, -half], axis=1)
+
+    def _generator_response(self, classifiers: Mixture, random: np.random.Generator) -> Strategy:
+        probes = np.concatenate([self.data.uniform(random, _PROBES // 2), drawn(self.real, random, _PROBES // 2)])
+        best = probes[mixed_score(self.strategies.measured, classifiers, probes).argmax()]
+        played, weights = zip(*classifiers)
+        padding, width = -len(played) % 256, np.exp(random.uniform(*np.log([_NARROWEST, _FIRST_WIDTH])))
+        trained = train_generator(
+            self.strategies,
+            self.strategies.new_generator(best, width, random),
+            self.strategies.generator_rates(self.settings.generator_rate, _FIRST_WIDTH),
+            np.pad([classifier.weights for classifier in played], ((0, padding), (0, 0))),
+            np.pad(weights, (0, padding)).astype(np.float32),
+            self._noise(self.settings.generator_steps, random),
+        )
+        return Strategy(np.asarray(trained))
+
+    def _examples(self, fakes: Any, steps: int, random: np.random.Generator) -> Examples:
+        uniform = max(_UNIFORM_BATCH, int(_BATCH * min(self.settings.uniform_weight, 1)))
+        real, fake = (drawn(points, random, steps, _BATCH) for points in (self.data.training, fakes))
+        return Examples(real, fake, self.data.uniform(random, steps, uniform))
+
+    def _classifier_response(
+        self, fakes: Any, generators: Mixture, random: np.random.Generator
+    ) -> tuple[Strategy, list[Strategy]]:
+        """And the generators that train beside it for its second half: new ones, and copies of those in play."""
+        strategies, settings = self.strategies, self.settings
+        beside = settings.classifier_steps // 2 if settings.side_by_side + settings.refinements else 0
+        examples = self._examples(fakes, settings.classifier_steps - beside, random)
+        classifier = train_classifier(strategies, strategies.new_classifier(self.landmarks, random), examples)
+        if not beside:
+            return Strategy(np.asarray(classifier)), []
+        starts = [*self._newcomers(Strategy(classifier), random), *self._copies(generators, random)]
+        weights, rates = (
+            np.resize(part, (settings.side_by_side + settings.refinements, len(part[0]))) for part in zip(*starts)
+        )
+        temperatures = np.geomspace(1, 0.05, settings.side_by_side, dtype=np.float32) * (settings.width_bonus > 0)
+        examples, noise = self._examples(fakes, beside, random), self._noise(beside, random)
+        point = train_side_by_side(strategies, {"C": classifier, "G": weights}, rates, temperatures, examples, noise)
+        trained = np.asarray(point["G"])[: len(starts)]
+        return Strategy(np.asarray(point["C"])), [Strategy(row) for row in trained if np.isfinite(row).all()]
+
+    def _newcomers(self, classifier: Strategy, random: np.random.Generator) -> list[tuple[Any, Any]]:
+        """Each starts at the most real-looking of a few data points."""
+        rates = self.strategies.generator_rates(self.settings.generator_rate, _FIRST_WIDTH)
+        groups = drawn(self.real, random, self.settings.side_by_side, _CANDIDATES)
+        centres = [points[self._measured(classifier, points).argmax()] for points in groups]
+        return [(self.strategies.new_generator(centre, _FIRST_WIDTH, random), rates) for centre in centres]
+
+    def _copies(self, generators: Mixture, random: np.random.Generator) -> list[tuple[Any, Any]]:
+        """The heavier a generator, the likelier it is to be copied. A copy takes a small step, of a random size."""
+        chosen = sorted(generators, key=lambda played: -played[1] * random.uniform(0.3, 1))[: self.settings.refinements]
+        rates = self.settings.generator_rate * random.uniform(*_REFINING_RATES, len(chosen))
+        return [
+            (generator.weights, self.strategies.generator_rates(rate, np.exp(self._cloud(generator)[1])))
+            for (generator, _), rate in zip(chosen, rates)
+        ]
+
+
+def _even_noise(dimensions: int) -> Any:
+    """Normal quantiles of a Sobol sequence. A few hundred give a payoff as well as thousands of random points."""
+    from scipy.stats.qmc import Sobol  # It takes half a second to load.
+
+    return ndtri(Sobol(dimensions, seed=0).random(_CLOUD)).astype(np.float32)

@@ -1,0 +1,87 @@
+"""The resources of the two responses, and when to stop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from triadyn_symbolic.errors import unknown
+
+from triadyn_numeric.arguments import real, whole
+
+
+def _setting(default: Any, *allowed: Any) -> Any:
+    """`allowed` is the choices, or the least and the most."""
+    return field(default=default, metadata={"allowed": allowed})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The manual's page on Parallel Nash Memory explains each."""
+
+    measure: str = _setting("identity", "identity", "log")
+    classifier: str = _setting("bumps", "bumps", "tanh")
+    classifier_width: int = _setting(128, 1, 1024)
+    classifier_steps: int = _setting(200, 2, 10_000)
+    classifier_rate: float = _setting(0.06, 0, 10)
+    sharpness: float = _setting(4.0, 0.01, 100)
+    uniform_weight: float = _setting(0.02, 0, 100)
+    generator_start: str = _setting("blob", "blob", "placed", "random")
+    generator_steps: int = _setting(20, 1, 10_000)
+    generator_rate: float = _setting(0.04, 0, 10)
+    side_by_side: int = _setting(12, 0, 256)
+    refinements: int = _setting(20, 0, 256)
+    width_bonus: float = _setting(0.003, 0, 1)
+    most_idle: int = _setting(10, 0, 10**6)
+    tolerance: float = _setting(0.02, 0, 2)
+    patience: int = _setting(5, 1, 10**6)
+
+
+_PAPER = Settings(
+    measure="log",
+    classifier="tanh",
+    classifier_width=16,
+    classifier_steps=1000,
+    classifier_rate=0.005,
+    sharpness=1.0,
+    uniform_weight=1.0,
+    generator_start="random",
+    generator_steps=200,
+    generator_rate=0.005,
+    side_by_side=0,
+    refinements=0,
+    width_bonus=0.0,
+    most_idle=10**6,
+    tolerance=0.0,
+    patience=1,
+)
+_MENDED = replace(
+    _PAPER,
+    measure="identity",
+    classifier_rate=0.01,
+    sharpness=4.0,
+    uniform_weight=0.02,
+    generator_start="placed",
+    patience=10,
+)
+PRESETS = {
+    "default": Settings(),
+    "paper": _PAPER,
+    "mended": _MENDED,
+    "slow-generator": replace(_MENDED, generator_rate=_MENDED.generator_rate / 5),
+    "side-by-side": replace(_MENDED, side_by_side=1),
+}
+
+
+def read_settings(preset: str, changes: Mapping[str, Any]) -> Settings:
+    if preset not in PRESETS:
+        raise unknown("preset", str(preset), PRESETS)
+    known, checked = {setting.name: setting for setting in fields(Settings)}, {}
+    for name, value in changes.items():
+        if name not in known:
+            raise unknown("setting", name, known)
+        allowed = known[name].metadata["allowed"]
+        if known[name].type is str and value not in allowed:
+            raise unknown(name, str(value), allowed)
+        check: Any = {int: whole, float: real}.get(known[name].type)  # type: ignore[arg-type]
+        checked[name] = check(value, name, *allowed) if check else value
+    return replace(PRESETS[preset], **checked)

@@ -1,0 +1,159 @@
+"""Parallel Nash Memory: solve the game among the strategies found so far, look for better ones, and repeat."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from triadyn_symbolic.display import Tabular
+from triadyn_symbolic.errors import InputError, shorten
+
+from triadyn_numeric.arguments import real, whole
+from triadyn_numeric.lanes.base import Floats
+from triadyn_numeric.nash.matrix_game import solve_matrix_game
+
+_STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Strategies and their probabilities. Iterating gives (strategy, weight) for those that are played."""
+
+    strategies: Sequence[Any]
+    weights: Floats
+    idle: Floats
+    """For how many iterations each has gone unplayed."""
+
+    def __iter__(self) -> Iterator[tuple[Any, float]]:
+        return ((strategy, float(weight)) for strategy, weight in zip(self.strategies, self.weights) if weight > 0)
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+    def __repr__(self) -> str:
+        return shorten(", ".join(f"{shorten(strategy, 20)} at {weight:.4g}" for strategy, weight in self), 200)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NashMemory(Tabular):
+    """The two mixtures, which are an equilibrium of `payoffs`, the maximizer's payoffs among the strategies kept."""
+
+    maximizer: Mixture
+    minimizer: Mixture
+    payoffs: Floats
+    gains: tuple[float, ...] = ()
+    """For each iteration, what the players would gain by switching to their responses, if anything, added up."""
+    errors: tuple[float, ...] = ()
+    """The standard error of each gain."""
+    ended_by: str = "budget"
+    """"equilibrium" if the responses could not beat these mixtures, otherwise "budget"."""
+
+    @property
+    def value(self) -> float:
+        return float(self.maximizer.weights @ self.payoffs @ self.minimizer.weights)
+
+    def table(self) -> list[list[str]]:
+        rows = {"ended by": self.ended_by, "iterations": len(self.gains), "value": f"{self.value:.6g}"}
+        rows |= {"maximizer": self.maximizer, "minimizer": self.minimizer}
+        return [["", ""], *([name, str(value)] for name, value in rows.items())]
+
+
+class Challenge(NamedTuple):
+    """New strategies for each player, and what the best responses among them gain."""
+
+    maximizer: Sequence[Any]
+    minimizer: Sequence[Any]
+    gain: float
+    error: float
+
+
+class ZeroSumGame(Protocol):
+    def payoffs(self, maximizer: Sequence[Any], minimizer: Sequence[Any]) -> Floats: ...
+
+    def challenge(self, memory: NashMemory) -> Challenge: ...
+
+
+def opening(game: ZeroSumGame, maximizer: Any, minimizer: Any) -> NashMemory:
+    first, second = (Mixture([strategy], np.ones(1), np.zeros(1)) for strategy in (maximizer, minimizer))
+    return NashMemory(first, second, game.payoffs([maximizer], [minimizer]))
+
+
+def iterate(
+    game: ZeroSumGame, memory: NashMemory, tolerance: float, patience: int, most_idle: float = inf
+) -> NashMemory:
+    """One iteration. The minimizer forgets a strategy that goes unplayed for more than `most_idle` iterations.
+
+    Bounded responses can fail by chance, so an equilibrium needs `patience` gains in a row that sampling noise and
+    `tolerance` explain.
+    """
+    challenge = game.challenge(memory)
+    memory = replace(memory, gains=(*memory.gains, challenge.gain), errors=(*memory.errors, challenge.error))
+    explained = np.array(memory.gains) <= tolerance + _STANDARD_ERRORS * np.array(memory.errors)
+    if explained[-patience:].sum() == patience:
+        return replace(memory, ended_by="equilibrium")
+    rows = [*memory.maximizer.strategies, *challenge.maximizer]
+    columns = [*memory.minimizer.strategies, *challenge.minimizer]
+    payoffs = np.vstack([memory.payoffs, game.payoffs(challenge.maximizer, memory.minimizer.strategies)])
+    payoffs = np.hstack([payoffs, game.payoffs(rows, challenge.minimizer)])
+    solution = solve_matrix_game(payoffs)
+    maximizer, minimizer = (
+        _aged(memory.maximizer, rows, solution.rows),
+        _aged(memory.minimizer, columns, solution.columns),
+    )
+    kept = np.flatnonzero(minimizer.idle <= most_idle)
+    minimizer = Mixture([columns[index] for index in kept], minimizer.weights[kept], minimizer.idle[kept])
+    return replace(memory, maximizer=maximizer, minimizer=minimizer, payoffs=payoffs[:, kept])
+
+
+def _aged(before: Mixture, strategies: list[Any], weights: Floats) -> Mixture:
+    idle = np.pad(before.idle, (0, len(strategies) - len(before.idle)))
+    return Mixture(strategies, weights, np.where(weights > 0, 0.0, idle + 1))
+
+
+@dataclass(frozen=True)
+class _GivenGame:
+    payoff: Callable[[Any, Any], float]
+    maximize: Callable[[Mixture], Any]
+    minimize: Callable[[Mixture], Any]
+    error: float
+
+    def payoffs(self, maximizer: Sequence[Any], minimizer: Sequence[Any]) -> Floats:
+        return np.array([[real(self.payoff(a, b), "Each payoff") for b in minimizer] for a in maximizer])
+
+    def challenge(self, memory: NashMemory) -> Challenge:
+        up, down = self.maximize(memory.minimizer), self.minimize(memory.maximizer)
+        highest = sum(weight * self.payoffs([up], [other]).item() for other, weight in memory.minimizer)
+        lowest = sum(weight * self.payoffs([other], [down]).item() for other, weight in memory.maximizer)
+        return Challenge([up], [down], max(highest - memory.value, 0) + max(memory.value - lowest, 0), self.error)
+
+
+def nash_memory(
+    payoff: Callable[[Any, Any], float],
+    maximize: Callable[[Mixture], Any],
+    minimize: Callable[[Mixture], Any],
+    start: tuple[Any, Any],
+    *,
+    iterations: int = 200,
+    tolerance: float | None = None,
+    error: float = 0.0,
+    patience: int = 1,
+) -> NashMemory:
+    """A mixed equilibrium of the zero-sum game in which `payoff(a, b)` goes to the player of `a`.
+
+    `maximize` and `minimize` each take the other player's mixture and return the best strategy that they can find.
+    With exact responses, a run that ends by equilibrium is within `tolerance` of a Nash equilibrium; the default is a
+    millionth of the range of the payoffs played. For sampled payoffs, `error` is the standard error of a gain, and for
+    responses that can fail, `patience` is how many must fail in a row.
+    """
+    if not all(map(callable, (payoff, maximize, minimize))) or not isinstance(start, tuple | list) or len(start) != 2:
+        raise InputError("Give three functions, and then a pair: a first strategy for the maximizer and the minimizer.")
+    iterations, patience = whole(iterations, "iterations"), whole(patience, "patience", 1)
+    given = None if tolerance is None else real(tolerance, "tolerance", 0)
+    game = _GivenGame(payoff, maximize, minimize, real(error, "error", 0))
+    memory = opening(game, *start)
+    while memory.ended_by == "budget" and len(memory.gains) < iterations:
+        played = memory.payoffs[np.ix_(memory.maximizer.weights > 0, memory.minimizer.weights > 0)]
+        default = 1e-6 * np.ptp(played) + 8 * np.spacing(abs(played).max())
+        memory = iterate(game, memory, default if given is None else given, patience)
+    return memory
