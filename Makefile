@@ -36,7 +36,7 @@ paper: $(READY)
 	rm reports/paper/*.html
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --prerelease disallow --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock
+	$(BIN)/uv pip compile -q pyproject.toml --extra gan --extra dask --group dev --prerelease disallow --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -1,24 +1,30 @@
 """Results as xarray datasets that say how they were made."""
 
 import json
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from enum import IntEnum
+from typing import Any, TypeVar
 
 import mpmath
 import numpy as np
 import sympy as sp
 import xarray as xr
 from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.model.system import check_system
 from triadyn_symbolic.typed.reader import read
 
-from triadyn_numeric.grid import Grid, read_axis
+from triadyn_numeric.grid import Grid, chunk_shape, read_axis, regions
 
+Code = TypeVar("Code", bound=IntEnum)
 FORMAT_VERSION = 1
 _CLASH = "_value"
+_PIECE = 1 << 24
 
 
 def attributes(kind: str, system: Any, values: Mapping[str, Any], **settings: Any) -> dict[str, Any]:
     """`study` is a study file as JSON; with `settings` it makes the result again."""
+    if not hasattr(system, "description"):
+        check_system(system)
     study = system.description() | {"values": values}
     return {
         "kind": kind,
@@ -47,6 +53,19 @@ def on_grid(
     coordinates = {unclashed(name, {*fields, *reserved}): axis.floats for name, axis in grid.axes.items()}
     variables = {name: (tuple(coordinates), flat.reshape(grid.shape)) for name, flat in fields.items()}
     return xr.Dataset(variables, coordinates, attrs)
+
+
+def in_pieces(field: xr.DataArray) -> Iterator[Any]:
+    """A field's values in order, as flat arrays that fit in memory even if the field is in a store."""
+    for region in regions(field.shape, chunk_shape(field.shape, _PIECE)):
+        yield field.variable[region].values.ravel()
+
+
+def tally(field: xr.DataArray, codes: Iterable[Code]) -> dict[Code, int]:
+    counts = dict.fromkeys(codes, 0)
+    for piece in in_pieces(field):
+        counts = {code: count + int(np.count_nonzero(piece == int(code))) for code, count in counts.items()}
+    return counts
 
 
 def kind_of(result: object) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from triadyn_symbolic.errors import InputError
 
 DATA_SUFFIXES = (".csv", ".nc")
+STORE_SUFFIX = ".zarr"
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
@@ -26,6 +28,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield temporary
         temporary.replace(path)
     finally:
+        if temporary.is_dir():
+            shutil.rmtree(temporary)
         temporary.unlink(missing_ok=True)
 
 
@@ -35,5 +39,9 @@ def check_output(path: Path, suffixes: Collection[str]) -> None:
         raise InputError(f"Cannot write '{path}'. End its name in one of: {' '.join(suffixes)}")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write '{path}': the folder '{path.parent}' does not exist. Create it first.")
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write '{path}': it is a folder, or in a read-only one. Choose another place.")
+    if path.exists() and path.is_dir() != (path.suffix.lower() == STORE_SUFFIX):
+        raise InputError(
+            f"Cannot write '{path}': it is a {'folder' if path.is_dir() else 'file'}. Choose another name."
+        )
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write '{path}': its folder is read-only. Choose another place.")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 from math import lcm, prod
 from numbers import Real
 from typing import Any
@@ -19,6 +20,8 @@ from triadyn_symbolic.typed.reader import read, read_number
 from triadyn_numeric.lanes.base import Floats
 
 Indices = NDArray[np.int64]
+Region = tuple[slice, ...]
+"""A stretch of each axis."""
 MOST_POINTS = 10**8
 MOST_AXES = 16
 _LONGEST_DESCRIBED = 1000
@@ -189,17 +192,35 @@ class Grid:
     def stride(self, axis: int) -> int:
         return prod(self.shape[axis + 1 :])
 
+    def part(self, region: Region) -> "Grid":
+        """`region` may go on past these axes."""
+        pieces = zip(self.axes.items(), region)
+        return Grid(
+            {name: Picked(axis, np.arange(piece.start, piece.stop)) for (name, axis), piece in pieces}, self.fixed
+        )
+
     def check_fits(self, bytes_per_cell: int) -> None:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**36
         if self.size * bytes_per_cell > 0.8 * memory:
             raise LimitError(
                 f"A grid of {self.size:,} cells needs {self.size * bytes_per_cell / 1e9:,.0f} GB, and this machine has "
-                f"{memory / 1e9:.0f} GB. Use fewer points, or run it in slices."
+                f"{memory / 1e9:.0f} GB. Stream it to the disk with store='name.zarr', or -o name.zarr."
             )
 
     def description(self) -> dict[str, Any]:
         axes = {name: axis.description() for name, axis in self.axes.items()}
         return {name: str(read(value)) for name, value in self.fixed.items()} | axes
+
+
+def chunk_shape(shape: Sequence[int], cells: int) -> list[int]:
+    """Of chunks that hold at most `cells` consecutive cells."""
+    return [max(1, min(length, cells // prod(shape[axis + 1 :]))) for axis, length in enumerate(shape)]
+
+
+def regions(shape: Sequence[int], chunk: Sequence[int], skipped: int = 0) -> Iterator[Region]:
+    """The chunks, in the order of their cells."""
+    for corner in islice(product(*(range(0, length, step) for length, step in zip(shape, chunk))), skipped, None):
+        yield tuple(slice(first, min(first + step, length)) for first, step, length in zip(corner, chunk, shape))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Maps, paths and sweeps as CSV and netCDF files."""
+"""Maps, paths and sweeps as CSV and netCDF files, and the way back from those and from stores."""
 
 import json
 from math import prod
@@ -15,7 +15,7 @@ from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError, LimitError, shorten
 
 from triadyn_numeric.datasets import check_version, kind_of, settings_of
-from triadyn_numeric.files import DATA_SUFFIXES, as_path, check_output, replacing
+from triadyn_numeric.files import DATA_SUFFIXES, STORE_SUFFIX, as_path, check_output, replacing
 from triadyn_numeric.runs.outcome import Outcome
 
 _ABOUT = "_about"
@@ -35,7 +35,9 @@ def save(result: xr.Dataset, path: str | PathLike[str]) -> None:
         if path.suffix.lower() == ".csv":
             _write_csv(result, temporary)
         elif max(field.size for field in result.values()) >= _MOST_NETCDF_CELLS:
-            raise LimitError(f"A netCDF file holds under {_MOST_NETCDF_CELLS:,} cells. Save slices of the result.")
+            raise LimitError(
+                f"A netCDF file holds under {_MOST_NETCDF_CELLS:,} cells. Stream to a .zarr store instead."
+            )
         else:
             result.assign_coords({n: c.astype(float) for n, c in result.coords.items()}).to_netcdf(
                 temporary, engine="scipy"
@@ -43,10 +45,14 @@ def save(result: xr.Dataset, path: str | PathLike[str]) -> None:
 
 
 def load(path: str | PathLike[str]) -> xr.Dataset:
-    """A result that `save` or the command line wrote, as it was."""
+    """A result that `save` or the command line wrote, as it was. A Zarr store is read only as it is used."""
     path = as_path(path)
+    if path.suffix.lower() == STORE_SUFFIX and path.is_dir():
+        from triadyn_numeric.stores import open_store  # Zarr is slow to load.
+
+        return open_store(path)
     if path.suffix.lower() not in DATA_SUFFIXES or not path.is_file():
-        raise InputError(f"'{path}' is not a .csv or .nc file that exists. Check the name.")
+        raise InputError(f"'{path}' is not a .csv, .nc or .zarr that exists. Check the name.")
     try:
         result = _read_csv(path) if path.suffix.lower() == ".csv" else xr.load_dataset(path, engine="scipy")
         check_version(result.attrs)

@@ -33,6 +33,12 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{shorten(name)}'.{guess}{listing}")
 
 
+def missing_extra(feature: str, package: str, extra: str) -> InputError:
+    return InputError(
+        f'{feature} needs {package}, which is not installed. In the folder of triadyn, run: pip install ".[{extra}]"'
+    )
+
+
 def shorten(value: object, width: int = 120) -> str:
     text = str(value)
     return text if len(text) <= width else text[: width - 1] + "…"

@@ -3,11 +3,12 @@
 from typing import Annotated, Any
 
 import typer
-from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES, STORE_SUFFIX
 from triadyn_symbolic.errors import InputError
 
 import triadyn as td
 from triadyn.cli import options, output
+from triadyn.cli.jobs import large_job
 from triadyn.cli.options import Request
 
 
@@ -66,21 +67,22 @@ def radius_map(
         bool, typer.Option("--check", help="Measure sampled cells by simulation; exit 1 if any disagrees.")
     ] = False,
     engine: options.Engine = None,
+    scheduler: options.Scheduler = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
-    """The radius and the exact verdict over a grid. Writes .png, .pdf, .svg, .csv or .nc."""
+    """The radius and the exact verdict over a grid. Writes .png, .pdf, .svg, .csv or .nc, or streams to .zarr."""
     from triadyn_numeric.grid import Grid
 
-    paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES)
+    paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES, [STORE_SUFFIX])
     chosen = Request(study, assignments, order, method, at, assume).study()
     if output.wants_figure(paths):
         from triadyn_reports.figures.canvas import check_drawable
 
         check_drawable(Grid.of(chosen.values).shape)
-    with output.progress("Mapping") as progress:
-        result = td.radius_map(chosen.system, chosen.values, engine=engine, progress=progress)
-    counts = output.tally(result["verdict"].values, td.Verdict)
+    with large_job("Mapping", scheduler, paths) as running:
+        result = td.radius_map(chosen.system, chosen.values, engine=engine, **running)
+    counts = output.tally(result["verdict"], td.Verdict)
     lines, facts = [output.tally_text(counts, "cells")], dict[str, Any](cells=result["verdict"].size, **counts)
     output.write(result, paths)
     agrees = True

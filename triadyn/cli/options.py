@@ -26,7 +26,10 @@ Outputs = Annotated[
     list[Path] | None, typer.Option("-o", "--output", help="A file to write; its suffix sets the format. Repeatable.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Engine = Annotated[str | None, typer.Option(help="numpy, or numba for compiled kernels. The default suits the size.")]
+Engine = Annotated[
+    str | None, typer.Option(help="numpy, numba for compiled kernels, or cuda. The default suits the size.")
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 WithValues = Annotated[
     bool, typer.Option("--with-values", help="Put in the study file's numbers too, not just those given here.")
 ]

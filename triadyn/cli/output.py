@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import typer
-from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES, check_output
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES, STORE_SUFFIX, check_output
 
 DOCUMENT_SUFFIXES = (".txt", ".md", ".tex", ".html")
 _QUIET_SECONDS = 1.5
@@ -37,7 +37,7 @@ def write(result: Any, paths: list[Path], kind: str | None = None) -> None:
             from triadyn_reports.figures.canvas import save_figure
 
             save_figure(triadyn.plot(result, kind), path)
-        else:
+        elif path.suffix.lower() != STORE_SUFFIX:  # A store fills as its job runs.
             triadyn.report(result).save(path)
         typer.echo(f"Wrote {path}", err=True)
 
@@ -49,8 +49,10 @@ def show(text: object, facts: dict[str, Any], as_json: bool) -> None:
     typer.echo(str(text))
 
 
-def tally(codes: Any, names: Any) -> dict[str, int]:
-    return {str(name): int((codes == name).sum()) for name in names}
+def tally(field: Any, codes: Any) -> dict[str, int]:
+    from triadyn_numeric import datasets
+
+    return {str(code): count for code, count in datasets.tally(field, codes).items()}
 
 
 def tally_text(counts: dict[str, int], unit: str) -> str:

@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES
+from triadyn_numeric.files import DATA_SUFFIXES, FIGURE_SUFFIXES, STORE_SUFFIX
 from triadyn_symbolic.errors import InputError, shorten
 
 import triadyn as td
 from triadyn.cli import options, output
+from triadyn.cli.jobs import large_job
 from triadyn.cli.options import Request, read_assignments, split_list
 
 if TYPE_CHECKING:
@@ -95,17 +96,19 @@ def sweep(
         int | None, typer.Option(help=f"Last points to keep.  [default: {_TAIL} if only drawing one axis]")
     ] = None,
     engine: options.Engine = None,
+    scheduler: options.Scheduler = None,
     kind: options.Kind = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
     """Many runs over parameters and starts.
 
-    Writes .csv, .nc or a figure (kinds: bifurcation, slices, basins, cube, lyapunov).
+    Writes .csv, .nc or a figure (kinds: bifurcation, slices, basins, cube, lyapunov), or streams to .zarr.
     """
+    from triadyn_numeric.datasets import in_pieces
     from triadyn_numeric.runs.setup import Runs
 
-    paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES)
+    paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES, [STORE_SUFFIX])
     chosen = Request(study, assignments, order, method).study()
     run = _run(chosen, start, steps, target)
     if output.wants_figure(paths):
@@ -117,12 +120,17 @@ def sweep(
         check_drawable(grid.shape)
         check_kind("sweep", kind)
         kind = sweep_kind(kind, [name for name, axis in grid.axes.items() if len(axis) > 1])
-        if tail is None and kind == "bifurcation" and all(path.suffix.lower() != ".csv" for path in paths):
+        if (
+            tail is None
+            and kind == "bifurcation"
+            and all(path.suffix.lower() not in (".csv", STORE_SUFFIX) for path in paths)
+        ):
             tail = _TAIL
-    with output.progress("Sweeping") as progress:
+    with large_job("Sweeping", scheduler, paths) as running:
         wanted = lyapunov or kind == "lyapunov"
-        result = td.sweep(chosen.system, **run, lyapunov=wanted, tail=tail or 0, engine=engine, progress=progress)
-    counts, nearest = output.tally(result["outcome"].values, td.Outcome), float(result["distance"].min())
+        result = td.sweep(chosen.system, **run, lyapunov=wanted, tail=tail or 0, engine=engine, **running)
+    counts = output.tally(result["outcome"], td.Outcome)
+    nearest = min(float(piece.min()) for piece in in_pieces(result["distance"]))
     summary = f"{output.tally_text(counts, 'runs')}; the nearest ends at distance {nearest:.6g}"
     output.show(summary, {"runs": result["outcome"].size, **counts, "nearest": nearest}, as_json)
     output.write(result, paths, kind)

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from triadyn_symbolic.errors import InputError
+from triadyn_symbolic.errors import missing_extra
 
 if find_spec("jax") is None:
-    raise InputError('The GANs need JAX, which is not installed. In the folder of triadyn, run: pip install ".[gan]"')
+    raise missing_extra("Training networks", "JAX", "gan")

@@ -27,7 +27,7 @@ from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.model import Folder, checkpoints, resumed
 from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks
 from triadyn_numeric.gans.tasks import as_data, task
-from triadyn_numeric.lanes.engine import Progress
+from triadyn_numeric.workers import Progress
 
 _LEG = 500
 """Each leg of this many steps has its own random stream, so a run is the same wherever it was interrupted."""

@@ -20,7 +20,7 @@ class Lanes:
     """Besides the methods below, an engine has `abs`, `sqrt`, `floor`, `sign`, `power`, `minimum`, `maximum`,
     and the elementary functions. `minimum` and `maximum` may drop a NaN."""
 
-    width: int
+    width: Value
     lane: Value
     """0, 1, 2, … across the lanes."""
     abs: Callable[[Value], Value]
@@ -63,7 +63,7 @@ class Lanes:
         self.scatter(memory, indices, value)
 
     def loop(self, body: Callable[[Carry], tuple[Carry, Value]], carry: Carry) -> Carry:
-        """Run `body` at least once, and again while its mask holds in any lane."""
+        """Run `body` at least once, and again while its mask holds. A lane may be made to go on while others do."""
         raise NotImplementedError
 
     def repeat(self, times: Value, body: Callable[[Carry], Carry], carry: Carry) -> Carry:

@@ -13,13 +13,17 @@ _HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 
 
 class ElementaryLanes(Lanes):
-    def power_of_two(self, exponent: Value, offset: int = 0) -> Value:
-        """2 to the power `exponent + offset`, which is whole and at most 1023. The lowest, −1023, gives zero."""
+    def moved_to_exponent(self, value: Value) -> Value:
+        """The float whose top 12 bits are the lowest 12 of `value`."""
         raise NotImplementedError
 
-    def exponent_of(self, value: Value) -> Value:
-        """The floor of log₂, for positive normal numbers."""
+    def biased_exponent(self, value: Value) -> Value:
+        """The top 12 bits, as a number."""
         raise NotImplementedError
+
+    def power_of_two(self, exponent: Value, offset: int = 0) -> Value:
+        """2 to the power `exponent + offset`, which is whole and at most 1023. The lowest, −1023, gives zero."""
+        return self.moved_to_exponent(exponent + (2.0**52 + 1023 + offset))
 
     def sign(self, x: Value) -> Value:
         return self.where(x > 0, 1.0, self.where(x < 0, -1.0, x))
@@ -68,7 +72,7 @@ class ElementaryLanes(Lanes):
         return (grown + 1 / grown) * 0.5
 
     def log(self, x: Value) -> Value:
-        exponent = self.minimum(1022.0, self.exponent_of(x * sqrt(2)))
+        exponent = self.minimum(1022.0, self.biased_exponent(x * sqrt(2)) - 1023)
         mantissa = x * self.power_of_two(-exponent)
         huge = mantissa > 1.5
         exponent, mantissa = self.where(huge, exponent + 1.5, exponent), self.where(huge, mantissa / sqrt(8), mantissa)

@@ -5,71 +5,42 @@ import struct
 from collections.abc import Callable
 
 from triadyn_numeric.lanes.base import Carry, Kernel, Memory, Value
-from triadyn_numeric.lanes.elementary import ElementaryLanes
+from triadyn_numeric.lanes.traced import Register, TracedLanes
 
-_Operator = Callable[["Register", Value], "Register"]
 _FLUSH_SUBNORMALS = 0x8040
+_INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv", "&": "and", "|": "or"}
+_INSTRUCTIONS |= {"<": "fcmp olt", "<=": "fcmp ole", ">": "fcmp ogt", ">=": "fcmp oge"}
 
 
-def _operator(instruction: str, gives_mask: bool = False, swapped: bool = False) -> _Operator:
-    def apply(self: "Register", other: Value) -> "Register":
-        first, second = (other, self) if swapped else (self, other)
-        lanes = self.lanes
-        kind = lanes.mask if self.is_mask else lanes.real
-        name = lanes.emit(f"{instruction} {kind} {lanes.name(first)}, {lanes.name(second)}")
-        return Register(lanes, name, gives_mask)
-
-    return apply
-
-
-class Register:
-    __slots__ = ("is_mask", "lanes", "name")
-
-    def __init__(self, lanes: "VectorLanes", name: str, is_mask: bool = False) -> None:
-        self.lanes, self.name, self.is_mask = lanes, name, is_mask
-
-    __add__, __radd__ = _operator("fadd"), _operator("fadd", swapped=True)
-    __sub__, __rsub__ = _operator("fsub"), _operator("fsub", swapped=True)
-    __mul__, __rmul__ = _operator("fmul"), _operator("fmul", swapped=True)
-    __truediv__, __rtruediv__ = _operator("fdiv"), _operator("fdiv", swapped=True)
-    __lt__, __le__ = _operator("fcmp olt", True), _operator("fcmp ole", True)
-    __gt__, __ge__ = _operator("fcmp ogt", True), _operator("fcmp oge", True)
-    __and__, __or__ = _operator("and", True), _operator("or", True)
-
-    def __neg__(self) -> "Register":
-        return self.lanes.value(f"fneg {self.lanes.real} {self.name}")
-
-    def __invert__(self) -> "Register":
-        return Register(self.lanes, self.lanes.emit(f"xor {self.lanes.mask} {self.name}, splat (i1 true)"), True)
-
-
-def _literal(number: float) -> str:
+def _double(number: float) -> str:
     return f"double 0x{struct.pack('>d', number).hex()}"
 
 
-class VectorLanes(ElementaryLanes):
+class VectorLanes(TracedLanes):
     def __init__(self, width: int) -> None:
         self.width = width
+        super().__init__()
         self.real, self.mask, self.whole = (f"<{width} x {kind}>" for kind in ("double", "i1", "i64"))
-        self.lines: list[str] = []
         self.block = "entry"
         self.declarations: dict[str, None] = {}
-        self._known: dict[str, str] = {}
-        self.lane = Register(self, f"<{', '.join(_literal(lane) for lane in range(width))}>")
-        self.abs, self.sqrt, self.floor = self._intrinsic("fabs"), self._intrinsic("sqrt"), self._intrinsic("floor")
-        self.atan, self.power = self._intrinsic("atan"), self._intrinsic("pow")
-        self.minimum = lambda a, b: self.where(self._lifted(a) < b, a, b)
-        self.maximum = lambda a, b: self.where(self._lifted(a) > b, a, b)
+        self.lane = Register(self, f"<{', '.join(_double(lane) for lane in range(width))}>")
         self.where = lambda mask, a, b: self.value(f"select {self.mask} {mask.name}, {self._typed(a, b)}")
 
-    def name(self, value: Value) -> str:
-        return value.name if isinstance(value, Register) else f"splat ({_literal(value)})"
+    def literal(self, number: float) -> str:
+        return f"splat ({_double(number)})"
+
+    def operate(self, sign: str, operands: list[str], gives_mask: bool) -> str:
+        if len(operands) == 1:
+            return self.emit(
+                f"xor {self.mask} {operands[0]}, splat (i1 true)" if gives_mask else f"fneg {self.real} {operands[0]}"
+            )
+        return self.emit(f"{_INSTRUCTIONS[sign]} {self.mask if sign in '&|' else self.real} {', '.join(operands)}")
 
     def emit(self, instruction: str, pure: bool = True) -> str:
-        if not pure or instruction not in self._known:
-            self._known[instruction] = f"%v{len(self.lines)}"
+        if not pure or instruction not in self.known:
+            self.known[instruction] = f"%v{len(self.lines)}"
             self.lines.append(f"%v{len(self.lines)} = {instruction}")
-        return self._known[instruction]
+        return self.known[instruction]
 
     def value(self, instruction: str, pure: bool = True) -> Register:
         return Register(self, self.emit(instruction, pure))
@@ -78,36 +49,29 @@ class VectorLanes(ElementaryLanes):
         self.declarations[f"declare {result} @{function}({', '.join(kind for kind, _ in arguments)})"] = None
         return f"call {result} @{function}({', '.join(map(' '.join, arguments))})"
 
-    def _lifted(self, value: Value) -> Register:
-        return Register(self, self.name(value))
-
     def _typed(self, *values: Value) -> str:
         return ", ".join(f"{self.real} {self.name(value)}" for value in values)
 
-    def _intrinsic(self, name: str) -> Callable[..., Register]:
+    def function(self, name: str) -> Callable[..., Register]:
         function = f"llvm.{name}.v{self.width}f64"
         return lambda *values: self.value(self.call(self.real, function, [(self.real, self.name(v)) for v in values]))
 
-    def full(self, number: float) -> Value:
-        return self._lifted(number)
-
     def muladd(self, a: Value, b: Value, c: Value) -> Value:
-        return self._intrinsic("fmuladd")(a, b, c)
+        return self.function("fmuladd")(a, b, c)
 
-    def product_error(self, a: Value, b: Value, product: Value) -> Value:
-        return self._intrinsic("fma")(a, b, -product)
+    def _bits(self, value: Value) -> str:
+        return f"{self.whole} {self.emit(f'bitcast {self._typed(value)} to {self.whole}')}"
 
-    def power_of_two(self, exponent: Value, offset: int = 0) -> Value:
-        biased = self.emit(f"bitcast {self._typed(exponent + (2.0**52 + 1023 + offset))} to {self.whole}")
+    def moved_to_exponent(self, value: Value) -> Value:
         return self.value(
-            f"bitcast {self.whole} {self.emit(f'shl {self.whole} {biased}, splat (i64 52)')} to {self.real}"
+            f"bitcast {self.whole} {self.emit(f'shl {self._bits(value)}, splat (i64 52)')} to {self.real}"
         )
 
-    def exponent_of(self, value: Value) -> Value:
-        bits = self.emit(f"bitcast {self._typed(value)} to {self.whole}")
-        biased = self.emit(f"lshr {self.whole} {bits}, splat (i64 52)")
+    def biased_exponent(self, value: Value) -> Value:
+        # By way of 2⁵² + n, since only AVX-512 converts 64-bit integers to floats.
+        biased = self.emit(f"lshr {self._bits(value)}, splat (i64 52)")
         as_float = self.emit(f"or {self.whole} {biased}, splat (i64 {0x433 << 52})")
-        return self.value(f"bitcast {self.whole} {as_float} to {self.real}") - (2.0**52 + 1023)
+        return self.value(f"bitcast {self.whole} {as_float} to {self.real}") - 2.0**52
 
     def _first(self, value: Value) -> str:
         return self.emit(f"fptosi double {self.emit(f'extractelement {self._typed(value)}, i64 0')} to i64")
@@ -177,14 +141,14 @@ class VectorLanes(ElementaryLanes):
         total, before = self._first(times), self.block
         head, counter, inside, close = self._open_loop(carry, 1)
         again = self.emit(f"icmp sgt i64 %v{counter}, 0")
-        known = dict(self._known)  # The body may not run, so nothing after it may reuse its results.
+        known = dict(self.known)  # The body may not run, so nothing after it may reuse its results.
         self._begin(f"{head}.body", f"br i1 {again}, label %{head}.body, label %{head}.end")
         carry = body(inside)
         left = self.emit(f"sub i64 %v{counter}, 1")
         close(carry)
         self.lines[counter] = f"%v{counter} = phi i64 [{total}, %{before}], [{left}, %{self.block}]"
         self._begin(f"{head}.end", f"br label %{head}")
-        self._known = known
+        self.known = known
         return inside
 
 

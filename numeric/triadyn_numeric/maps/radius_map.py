@@ -3,7 +3,9 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import lru_cache, singledispatch
+from itertools import chain
 from math import prod
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -15,15 +17,17 @@ from triadyn_symbolic.errors import UndefinedError
 from triadyn_symbolic.model.system import System, Values
 
 from triadyn_numeric.datasets import attributes, on_grid
-from triadyn_numeric.grid import Grid, Indices
+from triadyn_numeric.grid import Grid, Indices, Region
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine, Progress, check_helpers, results
+from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN
 from triadyn_numeric.maps.plan import Job, Plan
 from triadyn_numeric.maps.planes import fullest_plane
+from triadyn_numeric.workers import EXECUTOR_TASKS, Progress, check_helpers, results
 
 _COMPILE_FROM = 2_000
-_CHUNK = {Engine.NUMBA: 1 << 15, Engine.NUMPY: 1 << 12}
+_CHUNK = {Engine.NUMBA: 1 << 15, Engine.NUMPY: 1 << 12, Engine.CUDA: 1 << 22}
+_EXECUTOR_TASK, _STORE_CHUNK, _STORE_CHUNKS, _BYTES_PER_CELL = 1 << 19, 1 << 22, 32, 17
 _PRECISE_FROM = {Engine.NUMBA: 12, Engine.NUMPY: 500}
 _PLANE_FROM = {Engine.NUMBA: 40, Engine.NUMPY: 150}
 _MOST_PENDING = 1 << 20
@@ -35,18 +39,30 @@ def radius_map(
     *,
     engine: str | None = None,
     executor: Executor | None = None,
+    store: str | PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> xr.Dataset:
     """`radius`, `margin` and `verdict` over a grid. Each span, list or array in `values` is an axis.
 
     Every verdict is exact, the radius is within 1e-9 and the margin within 0.4%, on every engine.
     Cells where the dynamics do not exist, as at a division by zero, are `Verdict.UNDEFINED` with NaN for the rest.
+    With a `store` such as "map.zarr", the map streams to the disk, and the same call resumes it.
     """
     check_helpers(executor, progress)
     grid = Grid.of(values)
-    grid.check_fits(bytes_per_cell=17)
-    fields = judge(system, grid, Engine.choose(engine, grid.size >= _COMPILE_FROM), executor, progress)
-    return on_grid(grid, fields, attributes("map", system, grid.description()))
+    chosen = Engine.choose(engine, grid.size >= _COMPILE_FROM, executor is None)
+    if store is None:
+        grid.check_fits(_BYTES_PER_CELL)
+        fields = judge(system, grid, chosen, executor, progress)
+        return on_grid(grid, fields, attributes("map", system, grid.description()))
+    from triadyn_numeric.stores import ChunkedJob, streamed  # Zarr is slow to load.
+
+    def compute(region: Region, report: Progress) -> xr.Dataset:
+        part = grid.part(region)
+        return on_grid(part, judge(system, part, chosen, executor, report), {})
+
+    attrs, cells = attributes("map", system, grid.description()), min(_STORE_CHUNK, -(-grid.size // _STORE_CHUNKS))
+    return streamed(ChunkedJob(system, grid, attrs, _BYTES_PER_CELL, cells, compute), store, progress)
 
 
 @singledispatch
@@ -78,7 +94,10 @@ class _Cells:
         step = _CHUNK[self.engine] // row * row
         blocks = [_Block(first, min(step, size - first), row) for first in range(0, size, step)]
         pending: list[Indices] = []
-        for block, margins in zip(blocks, results(margins_of, ((job, self.engine, b) for b in blocks), self.executor)):
+        # Another process must get more at a time, but the blocks stay the same so that the roundings do.
+        together = max(1, min(_EXECUTOR_TASK // step, len(blocks) // EXECUTOR_TASKS)) if self.executor else 1
+        tasks = ((job, self.engine, blocks[first : first + together]) for first in range(0, len(blocks), together))
+        for block, margins in zip(blocks, chain.from_iterable(results(_margins_of_blocks, tasks, self.executor))):
             if len(undecided := self._store(slice(block.first, block.first + block.count), margins)):
                 pending.append(undecided + block.first)
             if pending and (block is blocks[-1] or sum(map(len, pending)) > _MOST_PENDING):
@@ -98,8 +117,8 @@ class _Cells:
         return undecided
 
     def _through_kernel(self, job: Job, cells: Indices) -> Indices:
-        parts = np.array_split(cells, -(-len(cells) // (_CHUNK[self.engine] // 4)))
-        found = results(margins_of, ((job, self.engine, part) for part in parts), self.executor)
+        parts = np.array_split(cells, -(-len(cells) // (_CHUNK[self.engine.on_cpu] // 4)))
+        found = results(margins_of, ((job, self.engine.on_cpu, part) for part in parts), self.executor)
         return np.concatenate([part[self._store(part, margins)] for part, margins in zip(parts, found)])
 
     def _refine(self, plan: Plan, cells: Indices) -> None:
@@ -107,11 +126,11 @@ class _Cells:
         if len(cells) and (is_on_circle := plan.are_on_circle(cells)).any():
             self._store(cells[is_on_circle], np.zeros(is_on_circle.sum()))
             cells = cells[~is_on_circle]
-        if len(cells) >= _PRECISE_FROM[self.engine]:
+        if len(cells) >= _PRECISE_FROM[self.engine.on_cpu]:
             cells = self._through_kernel(plan.job(cells), cells)
-        while len(cells) >= _PLANE_FROM[self.engine]:
+        while len(cells) >= _PLANE_FROM[self.engine.on_cpu]:
             plane, places = fullest_plane(plan, cells)
-            if len(places) < _PLANE_FROM[self.engine]:
+            if len(places) < _PLANE_FROM[self.engine.on_cpu]:
                 break
             try:
                 flatter = plan.on(plane)
@@ -131,6 +150,10 @@ class _Block:
     first: int
     count: int
     row: int
+
+
+def _margins_of_blocks(job: Job, engine: Engine, blocks: list[_Block]) -> list[Floats]:
+    return [margins_of(job, engine, block) for block in blocks]
 
 
 def margins_of(job: Job, engine: Engine, cells: _Block | Indices) -> Floats:

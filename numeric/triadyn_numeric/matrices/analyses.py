@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import Executor
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from triadyn_numeric.datasets import attributes
 from triadyn_numeric.functions import matrix_function
 from triadyn_numeric.grid import Grid
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine, Progress
+from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.maps.radius_map import judge
 from triadyn_numeric.matrices import runs
 from triadyn_numeric.matrices.dynamics import Decomposition, MatrixDynamics, Rest
@@ -31,6 +32,7 @@ from triadyn_numeric.runs.setup import distances
 from triadyn_numeric.runs.simulate import check_length, simulate
 from triadyn_numeric.tuning.search import LOCAL_BELOW, Excess, expected_points
 from triadyn_numeric.tuning.tune import FULL_EFFORT, HOPELESS, excess_by, excess_of, open_grid
+from triadyn_numeric.workers import Progress, results
 
 __all__ = ["MatrixDynamics"]
 _SEARCHED_MODES = 128
@@ -56,22 +58,30 @@ def _judge(
     binding = system.bind(grid.fixed, free=grid.axes, needed=system.scalar.step_map.parameters)
     if modes := modes_of(system, binding):
         is_large = grid.size * len(modes.values) > 2000
-        return judge_modes(modes, grid, Engine.NUMBA if is_large else engine, executor, progress)
+        return judge_modes(
+            modes, grid, Engine.NUMBA if is_large and engine is Engine.NUMPY else engine, executor, progress
+        )
     check_affordable(system, grid.size)
-    margins, is_unsure = np.full(grid.size, np.nan), np.zeros(grid.size, bool)
-    for cell, place in enumerate(np.ndindex(grid.shape)):
-        try:
-            rules = system.numeric_rules(
-                grid.fixed | {name: axis[i] for (name, axis), i in zip(grid.axes.items(), place)}
-            )
-            found = full_spectrum(system, rules, system.rest(rules))
-            margins[cell], is_unsure[cell] = found.margin, found.is_unsure
-        except UndefinedError:
-            if not grid.axes:
-                raise
+    margins, is_unsure = np.empty(grid.size), np.empty(grid.size, bool)
+    places = (zip(grid.axes.items(), place) for place in np.ndindex(grid.shape))
+    tasks = ((system, grid.fixed | {name: axis[i] for (name, axis), i in place}, bool(grid.axes)) for place in places)
+    # LAPACK has threads of its own, so only an executor spreads the cells.
+    for cell, found in enumerate(results(_cell, tasks, executor) if executor else starmap(_cell, tasks)):
+        margins[cell], is_unsure[cell] = found
         if progress:
             progress(cell + 1, grid.size)
     return fields_of(margins, is_unsure)
+
+
+def _cell(system: MatrixDynamics, values: Values, may_be_undefined: bool) -> tuple[float, bool]:
+    try:
+        rules = system.numeric_rules(values)
+        found = full_spectrum(system, rules, system.rest(rules))
+    except UndefinedError:
+        if not may_be_undefined:
+            raise
+        return np.nan, False
+    return found.margin, found.is_unsure
 
 
 @stability.register

@@ -198,6 +198,11 @@ class MatrixDynamics:
         )
         return {"game": self.game.description, "order": self.order, "players": players, **given}
 
+    def fingerprint(self) -> bytes:
+        return self.scalar.fingerprint() + b"".join(
+            np.ascontiguousarray(array).tobytes() for array in self.game.arrays()
+        )
+
     def __repr__(self) -> str:
         return f"Dynamics({self.game}, {self.rules}, order={self.order!r})"
 

@@ -46,6 +46,10 @@ class MatrixGame(ABC):
     def near(self, point: Floats) -> "QuadraticGame":
         """The game's second-order part about `point`, which is a column."""
 
+    @abstractmethod
+    def arrays(self) -> list[Floats]:
+        """All the numbers that define the game."""
+
     def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
         return in_own_variables
 
@@ -113,6 +117,9 @@ class QuadraticGame(MatrixGame):
             return self.blocks[along, player].T @ vector
         return np.zeros((self.sizes[player], vector.shape[1])) if isinstance(vector, np.ndarray) else 0 * vector
 
+    def arrays(self) -> list[Floats]:
+        return [*self.blocks.values(), *self.constants.values()]
+
     def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
         return True
 
@@ -137,6 +144,9 @@ class TrilinearGame(MatrixGame):
     def __init__(self, A: Floats, b: Floats, description: dict[str, Any]) -> None:
         super().__init__({"theta": A.shape[0], "phi": A.shape[1], "psi": len(b)}, ("theta",), description)
         self.A, self.b = A, b[:, None]
+
+    def arrays(self) -> list[Floats]:
+        return [self.A, self.b]
 
     def gradient(self, player: str, point: Point, of: str | None = None) -> Array:
         sign = -1 if (of or player) == "theta" else 1

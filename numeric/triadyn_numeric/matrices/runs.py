@@ -7,9 +7,9 @@ from triadyn_symbolic.methods.base import Method
 from triadyn_symbolic.methods.play import State, play_round
 
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Progress
 from triadyn_numeric.matrices.dynamics import MatrixDynamics, flatten
 from triadyn_numeric.matrices.games import QuadraticGame
+from triadyn_numeric.workers import Progress
 
 _FIT_STEPS = 2
 _MISFIT = 1e-7

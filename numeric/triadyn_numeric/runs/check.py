@@ -17,9 +17,9 @@ from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.typed.building import substitute
 
-from triadyn_numeric.datasets import exact_values, kind_of, values_of
+from triadyn_numeric.datasets import exact_values, in_pieces, kind_of, tally, values_of
 from triadyn_numeric.grid import Indices
-from triadyn_numeric.lanes.engine import Progress
+from triadyn_numeric.workers import Progress
 
 TOLERANCE = 1e-6
 _STEPS = 12
@@ -107,7 +107,7 @@ def check(
         raise InputError(f"samples must be a whole number of at least 1, not {samples}.")
     verdicts = result["verdict"]
     samples = sample_size(system, samples, values_of(result))
-    chosen = _sample(verdicts.values.ravel(), samples, np.random.default_rng(seed))
+    chosen = _sample(verdicts, samples, np.random.default_rng(seed))
     places = [dict(zip(map(str, verdicts.dims), map(int, np.unravel_index(cell, verdicts.shape)))) for cell in chosen]
     cells = []
     for place, values in zip(places, exact_values(result, places)):
@@ -121,16 +121,22 @@ def check(
     return Check(tuple(cells))
 
 
-def _sample(verdicts: Indices, samples: int, generator: np.random.Generator) -> list[int]:
-    counts = {
-        verdict: int(np.count_nonzero(verdicts == verdict)) for verdict in Verdict if verdict is not Verdict.UNDEFINED
-    }
+def _sample(verdicts: xr.DataArray, samples: int, generator: np.random.Generator) -> list[int]:
+    """Cell numbers, found in two passes so that a map in a store need not fit in memory."""
+    counts: dict[Verdict, int] = tally(verdicts, [verdict for verdict in Verdict if verdict is not Verdict.UNDEFINED])
     if not any(counts.values()):
         raise InputError("The dynamics are undefined in every cell of this map, so there is nothing to check.")
-    chosen: list[int] = []
-    for done, verdict in enumerate(sorted(counts, key=counts.__getitem__)):
-        share = min(counts[verdict], (samples - len(chosen)) // (len(counts) - done))
-        chosen += generator.choice(np.flatnonzero(verdicts == verdict), share, replace=False).tolist()
+    ranks: dict[Verdict, Indices] = {}
+    for verdict in sorted(counts, key=counts.__getitem__):
+        share = min(counts[verdict], (samples - sum(map(len, ranks.values()))) // (len(counts) - len(ranks)))
+        ranks[verdict] = generator.choice(counts[verdict], share, replace=False)
+    chosen, first = list[int](), 0
+    for piece in in_pieces(verdicts):
+        for verdict, wanted in ranks.items():
+            cells = np.flatnonzero(piece == verdict)
+            chosen += (first + cells[wanted[(wanted >= 0) & (wanted < len(cells))]]).tolist()
+            wanted -= len(cells)
+        first += len(piece)
     return sorted(chosen)
 
 

@@ -1,7 +1,7 @@
 """Reads what a simulation or a sweep is to run: parameters, starts, steps and target."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from triadyn_symbolic.typed.building import checked, substitute
 from triadyn_symbolic.typed.names import canonical_keys, fresh
 from triadyn_symbolic.typed.reader import read_number
 
-from triadyn_numeric.grid import Grid, Indices
+from triadyn_numeric.grid import Grid, Indices, Region
 from triadyn_numeric.lanes.arrays import ArrayLanes
 from triadyn_numeric.lanes.base import Floats
 
@@ -75,6 +75,9 @@ class Runs:
         goal = by_variable(system, [0] * len(first) if target is None else target, "target")
         centre = tuple(read_number(value, f"The target of {name}") for name, value in goal.items())
         return Runs(grid, parameters, starts, inputs, centre, record(list(map(sp.Symbol, grid.axes)), outputs))
+
+    def part(self, region: Region) -> "Runs":
+        return replace(self, grid=self.grid.part(region), parameters=self.parameters.part(region))
 
     def table(self, cells: Indices) -> Floats:
         """A column for each of `cells`, as the kernel wants it."""

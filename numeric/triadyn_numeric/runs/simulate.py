@@ -17,11 +17,12 @@ from triadyn_symbolic.model.system import System, Values
 from triadyn_numeric.arguments import whole
 from triadyn_numeric.datasets import attributes, unclashed
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine, Progress
+from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.runs.kernel import StepKernel
 from triadyn_numeric.runs.outcome import Outcome, has_stopped, outcomes_at_rest, rest_slack
 from triadyn_numeric.runs.setup import Runs, Start, evaluate
 from triadyn_numeric.runs.sweep import FIELDS
+from triadyn_numeric.workers import Progress
 
 _MOST_VALUES = {False: 5 * 10**8, True: 2 * 10**7}
 _LEG = {False: 1 << 22, True: 1 << 10}

@@ -21,11 +21,12 @@ from triadyn_symbolic.typed.reader import read, read_number
 
 from triadyn_numeric.grid import Grid, Listed
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine, Progress
+from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.maps.plan import Plan
 from triadyn_numeric.maps.radius_map import margins_of
 from triadyn_numeric.runs.setup import evaluate
 from triadyn_numeric.tuning.search import LOCAL_BELOW, Box, Excess, expected_points, minimax
+from triadyn_numeric.workers import Progress
 
 Bounds = Mapping[str, Sequence[Any] | str]
 _MOST_TUNED, _MOST_RANGES = 16, 6

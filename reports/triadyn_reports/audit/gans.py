@@ -11,7 +11,7 @@ from triadyn_numeric.gans.gan_model import GanModel
 from triadyn_numeric.gans.metrics import evaluate
 from triadyn_numeric.gans.tasks import task
 from triadyn_numeric.gans.training import default_method, dependencies, train
-from triadyn_numeric.lanes.engine import Progress, results
+from triadyn_numeric.workers import Progress, results
 from triadyn_symbolic.errors import DivergenceError
 from triadyn_symbolic.model.order import NAMED_ORDERS
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
-from triadyn_numeric.lanes.engine import Progress
+from triadyn_numeric.workers import Progress
 
 from triadyn_reports.audit.finding import Finding, Judgement, findings_table, median_and_range
 from triadyn_reports.audit.pnm_runs import Run, Runs, at_papers_size, pictures

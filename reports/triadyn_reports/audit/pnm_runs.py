@@ -13,7 +13,7 @@ from triadyn_numeric.gans.model import Model
 from triadyn_numeric.gans.pnm.training import pnm
 from triadyn_numeric.gans.tasks import TASKS, task
 from triadyn_numeric.gans.training import train
-from triadyn_numeric.lanes.engine import Progress, results
+from triadyn_numeric.workers import Progress, results
 
 from triadyn_reports.audit.pictures import picture
 from triadyn_reports.documents.blocks import Picture

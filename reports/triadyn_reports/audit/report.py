@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import sympy as sp
-from triadyn_numeric.lanes.engine import Progress
 from triadyn_numeric.runs.outcome import Outcome
+from triadyn_numeric.workers import Progress
 from triadyn_symbolic.analysis.equilibrium import equilibria
 from triadyn_symbolic.analysis.polynomial import transverse_polynomial
 from triadyn_symbolic.closed_form.conditions import conditions

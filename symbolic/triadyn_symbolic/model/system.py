@@ -84,6 +84,10 @@ class System(ABC):
     def description(self) -> dict[str, Any]:
         """These dynamics in the words of a study file."""
 
+    def fingerprint(self) -> bytes:
+        """Changes whenever the updates do, even where the description stays the same."""
+        return str((self.step_map.assignments, self.step_map.outputs, self.step_map.rest)).encode()
+
     def _setting(self) -> dict[str, Any]:
         setting: dict[str, Any] = {}
         if self.equilibrium is not None:

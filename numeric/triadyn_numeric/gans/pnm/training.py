@@ -14,8 +14,8 @@ from triadyn_numeric.gans.pnm.mixtures import MixtureModel
 from triadyn_numeric.gans.pnm.settings import read_settings
 from triadyn_numeric.gans.pnm.strategies import Strategies
 from triadyn_numeric.gans.tasks import as_data
-from triadyn_numeric.lanes.engine import Progress
 from triadyn_numeric.nash.memory import iterate
+from triadyn_numeric.workers import Progress
 
 _MOST_COLUMNS, _MOST_ITERATIONS = 32, 2000
 

@@ -1,0 +1,47 @@
+"""Runs a kernel on a GPU, through CuPy, which compiles it and keeps its own cache."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from triadyn_symbolic.errors import InputError, missing_extra, shorten
+
+from triadyn_numeric.lanes.base import Floats, Kernel
+from triadyn_numeric.lanes.cuda_c import Source, trace
+
+_BLOCK = 128
+_OPTIONS = ("--fmad=false",)
+"""The error bounds behind exact verdicts count every rounding, so the compiler must not fuse any on its own."""
+
+
+def usable_cupy() -> Any:
+    try:
+        import cupy
+    except ImportError:
+        raise missing_extra("The cuda engine", "CuPy", "cuda") from None
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise InputError(
+            f"CuPy finds no GPU ({shorten(error, 80)}). Check the driver, or leave the engine out."
+        ) from None
+    return cupy
+
+
+@lru_cache(maxsize=256)
+def _compiled(cupy: Any, kernel: Kernel, memories: int) -> tuple[Any, Source]:
+    source = trace(kernel, memories)
+    return cupy.RawKernel(source.text, "kernel", options=_OPTIONS), source
+
+
+def run(kernel: Kernel, width: int, memories: Sequence[Floats]) -> None:
+    """A memory that the kernel only writes must be written in full."""
+    cupy = usable_cupy()
+    function, source = _compiled(cupy, kernel, len(memories))
+    on_device = [
+        cupy.asarray(m) if i in source.read else cupy.empty(m.shape, np.float64) for i, m in enumerate(memories)
+    ]
+    function((-(-width // _BLOCK),), (_BLOCK,), (np.int64(width), *on_device))
+    for index in source.written:
+        on_device[index].get(out=memories[index])
