@@ -29,7 +29,8 @@ wheel: $(READY)
 	cd "$$work"; venv/bin/triadyn map $(REGION) --check -o region.png -o region.csv
 
 bench: $(READY)
-	for script in polynomials maps sweeps searches matrices gans commands; do $(BIN)/python benchmarks/$$script.py || exit; done
+	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock --group bench
+	for script in features maps sweeps matrices large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
 
 paper: $(READY)
 	$(BIN)/triadyn paper --gans -o reports/paper

@@ -5,9 +5,10 @@ import time
 from contextlib import contextmanager
 
 
-def best_time(function, repeats=5):
-    """The shortest of several runs, after one to warm up."""
-    function()
+def best_time(function, repeats=5, warm_up=True):
+    """The shortest of several runs."""
+    if warm_up:
+        function()
     times = []
     for _ in range(repeats):
         start = time.perf_counter()

@@ -1,9 +1,10 @@
 """Radius maps against lambdify with batched eigvals."""
 
 import numpy as np
+import peers
 import sympy as sp
 from common import best_time, header, on_cores, row
-from polynomials import losses
+from games import dense
 
 import triadyn as td
 
@@ -11,19 +12,13 @@ PEER_CELLS = 50_000
 
 
 def peer_seconds_per_cell(system, values):
-    """What a user would write, timed on evenly spread cells of the same grid."""
-    matrix = td.update_matrix(system)
-    entries = sp.lambdify([sp.Symbol(name) for name in values], list(matrix), cse=True)
+    """Timed on evenly spread cells of the same grid."""
+    radii = peers.radius_function(td.update_matrix(system), values)
     axes = [np.atleast_1d(np.asarray(value, dtype=float)) for value in values.values()]
     shape = [len(axis) for axis in axes]
     cells = np.linspace(0, np.prod(shape) - 1, min(PEER_CELLS, np.prod(shape))).astype(int)
     points = [axis[index] for axis, index in zip(axes, np.unravel_index(cells, shape))]
-
-    def run():
-        stacked = np.stack(np.broadcast_arrays(*entries(*points)), axis=-1).reshape(-1, *matrix.shape)
-        return np.abs(np.linalg.eigvals(stacked)).max(axis=-1)
-
-    return best_time(run, 3) / len(cells)
+    return best_time(lambda: radii(*points), 2) / len(cells)
 
 
 def momenta(count):
@@ -66,12 +61,26 @@ CASES = {
         {"eta": td.span(0.01, 1, 100), "s": td.span(0.1, 1.9, 100), "a": 0, "b": 0},
     ),
     "Cournot, 101², η from 0": (COURNOT, {"eta": td.span(0, 1, 101), "a": momenta(101), "b": 0.3, "c": -0.2}),
+    "algebraic values, 300²": (
+        CYCLE,
+        {"eta": sp.sqrt(2) / 10, "a": momenta(300), "b": momenta(300), "c": sp.cbrt(2) - 1},
+    ),
     **{
-        f"{players} dense players, one momentum, 100²": (
-            td.Dynamics(td.Game(losses(players)), td.HeavyBall(beta="b")),
-            {"eta": td.span(0.001, 0.1, 100), "b": td.span(-0.9, 0.9, 100)},
+        f"{name}, degree {degree}, 300²": (
+            td.Dynamics(td.Game(dense(3)), method),
+            {"eta": td.span(0.001, 0.1, 300), "b": td.span(-0.9, 0.9, 300)},
         )
-        for players in (8, 12)
+        for name, degree, method in (
+            ("Nesterov", 6, td.Nesterov(beta="b")),
+            ("extragradient", 6, td.Extragradient(td.HeavyBall(beta="b"))),
+        )
+    },
+    **{
+        f"dense, one momentum, degree {2 * players}, 200²": (
+            td.Dynamics(td.Game(dense(players)), td.HeavyBall(beta="b")),
+            {"eta": td.span(0.001, 0.1, 200), "b": td.span(-0.9, 0.9, 200)},
+        )
+        for players in (1, 2, 4, 6, 8, 10, 12)
     },
     "one player, 101², 300 marginal cells": (
         heavy_ball({"x": "x^2/2"}, "x"),

@@ -2,74 +2,44 @@
 
 import os
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+import peers
 from common import best_time, header, row
+from games import TRILINEAR
 
 import triadyn as td
 
 ALL_CORES = os.sched_getaffinity(0)
 os.sched_setaffinity(0, [min(ALL_CORES)])  # Before JAX starts its threads.
-jax.config.update("jax_enable_x64", True)
-STEPS = 100_000
 START = [1, 0.8, 0.6]
-
-GAMES = {
-    "trilinear": (
-        {"x": "-x*y*z", "y": "x*y*z", "z": "x*y*z"},
-        [lambda x, y, z: -y * z, lambda x, y, z: x * z, lambda x, y, z: x * y],
-    ),
-    "cubic cycle": (
-        {"x": "x^4/4 - x^2/2 + x*y", "y": "y^4/4 - y^2/2 + y*z", "z": "z^4/4 - z^2/2 + z*x"},
-        [lambda x, y, z: x**3 - x + y, lambda x, y, z: y**3 - y + z, lambda x, y, z: z**3 - z + x],
-    ),
-    "logistic": (
-        {"x": "-softplus(x*(y + z))", "y": "softplus(x*y)", "z": "softplus(x*z)"},
-        [
-            lambda x, y, z: -(y + z) / (1 + jnp.exp(-x * (y + z))),
-            lambda x, y, z: x / (1 + jnp.exp(-x * y)),
-            lambda x, y, z: x / (1 + jnp.exp(-x * z)),
-        ],
-    ),
-}
-ORDERS = {"simultaneous": [[0, 1, 2]], "alternating": [[0], [1], [2]], "x > y, z": [[0], [1, 2]]}
+ORDERS = {"simultaneous": [["x", "y", "z"]], "alternating": None, "x > y, z": [["x"], ["y", "z"]]}
+LOGISTIC = {"x": "-log(1 + exp(x*(y + z)))", "y": "log(1 + exp(x*y))", "z": "log(1 + exp(x*z))"}
+WAVY = {"x": "sin(x)*cos(y) + sqrt(2)*x*z", "y": "y*tanh(z) - x*y", "z": "sqrt(1 + z^2) - z*x"}
 
 
-def jax_seconds(gradients, stages, eta, axis, steps):
-    betas = [jnp.asarray(beta.ravel()) for beta in np.meshgrid(axis, axis, axis, indexing="ij")]
-
-    def run(betas, unroll):
-        def step(carry, _):
-            now, before = list(carry[0]), carry[0]
-            for stage in stages:
-                found = {i: gradients[i](*now) for i in stage}
-                for i in stage:
-                    now[i] = now[i] - eta * found[i] + betas[i] * (now[i] - carry[1][i])
-            return (tuple(now), before), None
-
-        first = tuple(jnp.full(betas[0].shape, float(value)) for value in START)
-        return jax.lax.scan(step, (first, first), length=steps, unroll=unroll)[0][0]
-
-    compiled = jax.jit(run, static_argnums=1)
-    return min(best_time(lambda u=unroll: jax.block_until_ready(compiled(betas, u)), 2) for unroll in (1, 2, 4, 8))
+def cycle(degree):
+    return {p: f"{p}^{degree}/{degree} - {p}^2/2 + {p}*{q}" for p, q in zip("xyz", "yzx")}
 
 
-def compare(name, game, orders, eta, axis, steps):
-    losses, gradients = GAMES[game]
+def compare(name, losses, orders, eta, steps, axis="-0.6:0.3:20"):
     systems = [td.Dynamics(td.Game(losses), td.HeavyBall(), order) for order in orders]
     values = {"eta": eta, "beta_x": axis, "beta_y": axis, "beta_z": axis}
+    _, *momenta = peers.axes(values)
 
     def run():
         return [td.sweep(system, values, start=START, steps=steps) for system in systems]
 
+    def jax_seconds(order, unroll):
+        compiled = peers.jax_runs(losses, ORDERS[order], values, START, steps, unroll)
+        return best_time(lambda: compiled(eta, *momenta), 2)
+
     moving = np.mean([result.outcome.values == td.Outcome.MOVING for result in run()])
-    peer = sum(jax_seconds(gradients, ORDERS[order], eta, np.asarray(axis), steps) for order in orders)
+    peer = sum(min(jax_seconds(order, unroll) for unroll in (1, 2, 4, 8)) for order in orders)
     one = best_time(run)
     os.sched_setaffinity(0, sorted(ALL_CORES)[:2])
     two = best_time(run)
     os.sched_setaffinity(0, [min(ALL_CORES)])
-    work = len(orders) * len(axis) ** 3 * steps / 1e9
+    work = len(orders) * len(momenta[0]) * steps / 1e9
     row(name, f"{moving:.0%}", f"{work / peer:.2f}", f"{work / one:.2f}", f"{peer / one:.1f}×", f"{one / two:.2f}×")
 
 
@@ -77,11 +47,13 @@ def main():
     header(
         "sweep of 8,000 runs", "still moving", "JAX, 10⁹ steps/s", "triadyn, one core", "ratio", "two cores against one"
     )
-    compare("Figure 6, three orders", "trilinear", list(ORDERS), 0.02, td.span(-1, 1, 20), STEPS)
+    compare("Figure 6, three orders", TRILINEAR, list(ORDERS), 0.02, 100_000, "-1:1:20")
     for order in ORDERS:
-        compare(f"trilinear, η = 1e-5, {order}", "trilinear", [order], 1e-5, td.span(-0.6, 0.3, 20), STEPS)
-    compare("cubic cycle", "cubic cycle", ["alternating"], 1e-4, td.span(-0.6, 0.3, 20), STEPS // 2)
-    compare("logistic", "logistic", ["x > y, z"], 1e-3, td.span(-0.6, 0.3, 20), STEPS // 10)
+        compare(f"trilinear, η = 1e-5, {order}", TRILINEAR, [order], 1e-5, 100_000)
+    for degree in (2, 4, 20):
+        compare(f"cycle of degree {degree}", cycle(degree), ["alternating"], 1e-5, 50_000)
+    compare("logistic", LOGISTIC, ["x > y, z"], 1e-3, 10_000)
+    compare("sin, tanh and roots", WAVY, ["alternating"], 1e-4, 2000)
 
 
 if __name__ == "__main__":

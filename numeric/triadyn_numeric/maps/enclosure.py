@@ -19,7 +19,7 @@ RADIUS_TOLERANCE = 9e-10
 MARGIN_TOLERANCE = 4e-3
 _MOST_ITERATIONS = 150
 _UNROLLED_DEGREE = {1: 8, 2: 1}
-_NUDGE = 2e-4
+_NUDGE, _JUMP = 2e-4, 0.2
 
 Root = tuple[Any, Any]
 
@@ -46,7 +46,7 @@ class RootFinder:
     def __init__(self, lanes: Lanes, numbers: Single, factors: list[Factor]) -> None:
         self.lanes, self.numbers, self.factors = lanes, numbers, factors
 
-    def margin(self, previous: Carry, estimates: bool) -> tuple[Value, Carry]:
+    def margin(self, previous: Carry, earlier: Carry, estimates: bool) -> tuple[Value, Carry]:
         """1 − radius, NaN where it could not be certified, and the roots to start the next cell from."""
         lanes = self.lanes
 
@@ -66,7 +66,7 @@ class RootFinder:
 
         zero = lanes.full(0)
         # The first pass never certifies, and outside the loop the compiler can drop its bounds.
-        (_, _, _, *guesses), _ = iterate([zero, zero, zero, *self._start(previous)])
+        (_, _, _, *guesses), _ = iterate([zero, zero, zero, *self._start(self._predicted(previous, earlier))])
         count, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *guesses])
         excesses = [self._excess(root) for roots in self._by_factor(guesses) for root in roots]
         estimate = reduce(lanes.maximum, excesses, lanes.full(-1))
@@ -86,6 +86,13 @@ class RootFinder:
     def _by_factor(self, flat: Carry) -> list[list[Root]]:
         roots = iter(self._roots(flat))
         return [[next(roots) for _ in range(factor.degree)] for factor in self.factors]
+
+    def _predicted(self, previous: Carry, earlier: Carry) -> Carry:
+        """Each root moves on as it did between the last two cells, unless that was a jump."""
+        lanes = self.lanes
+        moves = [now - before for now, before in zip(previous, earlier)]
+        is_smooth = sum(map(lanes.abs, moves), lanes.full(0)) < _JUMP * sum(map(lanes.abs, previous), lanes.full(0))
+        return [lanes.where(is_smooth, now + move, now) for now, move in zip(previous, moves)]
 
     def _start(self, previous: Carry) -> Carry:
         """The neighbour's roots, nudged so that real ones can pair up and pairs can part; or else a spiral."""

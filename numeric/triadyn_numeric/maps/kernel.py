@@ -44,23 +44,23 @@ class RadiusKernel:
         constants, *axis_tables = (tables[i : i + numbers.parts] for i in range(0, len(tables), numbers.parts))
 
         def visit(carry: Carry) -> tuple[Carry, Value]:
-            position, *roots = carry
+            position, roots, earlier = carry[0], carry[1 : 1 + parts], carry[1 + parts :]
             cell, axes = lanes.load(cells, position) + lanes.uniform(layout, 1), []
-            for axis, parts in enumerate(axis_tables):
+            for axis, table_parts in enumerate(axis_tables):
                 stride, length = lanes.uniform(layout, 2 + 2 * axis), lanes.uniform(layout, 3 + 2 * axis)
                 passed = lanes.floor(cell / stride)
                 index = passed - length * lanes.floor(passed / length)
-                axes.append(numbers.join([lanes.gather(part, index) for part in parts]))
+                axes.append(numbers.join([lanes.gather(part, index) for part in table_parts]))
             table = (numbers.join([lanes.uniform(part, index) for part in constants]) for index in count())
             factors, is_defined, is_undefined = self._factors(lanes, numbers, axes, table)
-            margin, roots = RootFinder(lanes, numbers, factors).margin(roots, self.estimates)
+            margin, found = RootFinder(lanes, numbers, factors).margin(roots, earlier, self.estimates)
             margin = lanes.where(is_undefined, UNDEFINED_MARGIN, lanes.where(is_defined, margin, nan))
             lanes.scatter(margins, lanes.load(places, position), margin)
             position = position + lanes.width
-            return [position, *roots], position < lanes.uniform(layout, 0)
+            return [position, *found, *roots], position < lanes.uniform(layout, 0)
 
         parts = 2 * numbers.parts * sum(len(factor) - 1 for factor in self.factors)
-        lanes.loop(visit, [lanes.lane, *[lanes.full(nan)] * parts])
+        lanes.loop(visit, [lanes.lane, *[lanes.full(nan)] * 2 * parts])
 
     def _factors(
         self, lanes: Lanes, numbers: Single, axes: list[Any], table: Iterator[Any]

@@ -127,7 +127,7 @@ class _Cells:
             self._store(cells[is_on_circle], np.zeros(is_on_circle.sum()))
             cells = cells[~is_on_circle]
         if len(cells) >= _PRECISE_FROM[self.engine.on_cpu]:
-            cells = self._through_kernel(plan.job(cells), cells)
+            cells = self._through_kernel(plan.job(cells), _back_and_forth(cells, plan.grid))
         while len(cells) >= _PLANE_FROM[self.engine.on_cpu]:
             plane, places = fullest_plane(plan, cells)
             if len(places) < _PLANE_FROM[self.engine.on_cpu]:
@@ -150,6 +150,12 @@ class _Block:
     first: int
     count: int
     row: int
+
+
+def _back_and_forth(cells: Indices, grid: Grid) -> Indices:
+    """Every second row reversed, so that each cell's roots lie near those of the one before."""
+    rows, columns = np.divmod(cells, grid.shape[-1])
+    return cells[np.lexsort((np.where(rows % 2, -columns, columns), rows))]
 
 
 def _margins_of_blocks(job: Job, engine: Engine, blocks: list[_Block]) -> list[Floats]:

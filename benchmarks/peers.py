@@ -1,0 +1,118 @@
+"""What a user would write without triadyn, for heavy-ball play. Each imports only what it needs."""
+
+
+def step_map(losses, stages=None):
+    """The state, and the next state in terms of it, eta and each beta_<player>. By default play alternates."""
+    import sympy as sp
+
+    now = {player: sp.Symbol(player) for player in losses}
+    before, moved = {player: sp.Symbol(f"{player}_before") for player in losses}, dict(now)
+    for stage in stages or [[player] for player in losses]:
+        point = {now[player]: value for player, value in moved.items()}
+        for p in stage:
+            gradient = sp.sympify(losses[p]).diff(now[p]).xreplace(point)
+            moved[p] = now[p] - sp.Symbol("eta") * gradient + sp.Symbol(f"beta_{p}") * (now[p] - before[p])
+    return [*now.values(), *before.values()], [*moved.values(), *now.values()]
+
+
+def matrix(losses, stages=None):
+    import sympy as sp
+
+    state, moved = step_map(losses, stages)
+    return sp.Matrix(moved).jacobian(state).xreplace(dict.fromkeys(state, 0))
+
+
+def polynomial(losses):
+    return matrix(losses).charpoly()
+
+
+def derivation(losses):
+    import sympy as sp
+
+    found = matrix(losses)
+    return sp.latex(found) + sp.latex(found.charpoly().as_expr())
+
+
+def radius_function(update, names):
+    import numpy as np
+    import sympy as sp
+
+    entries = sp.lambdify(sp.symbols(list(names)), list(update), cse=True)
+
+    def radii(*values):
+        stacked = np.stack(np.broadcast_arrays(*entries(*values)), axis=-1)
+        return np.abs(np.linalg.eigvals(stacked.reshape(*stacked.shape[:-1], *update.shape))).max(axis=-1)
+
+    return radii
+
+
+def axes(values):
+    import numpy as np
+
+    ranges = (value.split(":") if isinstance(value, str) else (value, value, 1) for value in values.values())
+    return [grid.ravel() for grid in np.meshgrid(*(np.linspace(float(a), float(b), int(n)) for a, b, n in ranges))]
+
+
+def radius_map(losses, values):
+    return radius_function(matrix(losses), values)(*axes(values))
+
+
+def tuned(losses, bounds, stages=None):
+    from scipy.optimize import differential_evolution
+
+    radii = radius_function(matrix(losses, stages), bounds)
+    settings = {"tol": 1e-8, "rng": 0, "vectorized": True, "updating": "deferred"}
+    return differential_evolution(lambda points: radii(*points), list(bounds.values()), **settings).fun
+
+
+def stable_steps(losses, momenta):
+    """The gains at which a root crosses the circle, by python-control. It needs a polynomial linear in the step."""
+    import control
+    import sympy as sp
+
+    found = matrix(losses).subs(momenta).charpoly()
+    slope, rest = (
+        sp.Poly(part, found.gen).all_coeffs() for part in sp.Poly(found.as_expr(), sp.Symbol("eta")).all_coeffs()
+    )
+    loop = control.tf(list(map(float, slope)), list(map(float, rest)), dt=True)
+    return control.stability_margins(loop, returnall=True)[0]
+
+
+def jax_runs(losses, stages, names, start, steps, unroll=2, path=False):
+    """A compiled function of the parameters' values."""
+    import jax
+    import sympy as sp
+
+    jax.config.update("jax_enable_x64", True)
+    now = sp.symbols(list(losses))
+    gradients = {p: sp.lambdify(now, sp.sympify(losses[p]).diff(x), "jax", cse=True) for p, x in zip(losses, now)}
+
+    def run(*arrays):
+        values = dict(zip(names, arrays))
+
+        def step(carry, _):
+            now, before = dict(carry[0]), carry[1]
+            for stage in stages or [[player] for player in losses]:
+                found = {p: gradients[p](*(now[q] for q in losses)) for p in stage}
+                for p in stage:
+                    now[p] = now[p] - values["eta"] * found[p] + values[f"beta_{p}"] * (now[p] - before[p])
+            return (now, carry[0]), now if path else None
+
+        first = {p: value + 0.0 * sum(arrays) for p, value in zip(losses, start)}
+        return jax.lax.scan(step, (first, first), length=steps, unroll=unroll)
+
+    compiled = jax.jit(run)
+    return lambda *arrays: jax.block_until_ready(compiled(*arrays))
+
+
+def henon_exponents():
+    """The largest Lyapunov exponent of the Hénon map, which pynamicalsys has built in and compiles with Numba."""
+    from pynamicalsys import DiscreteDynamicalSystem
+
+    system = DiscreteDynamicalSystem(model="henon map")
+
+    def exponents(values, steps):
+        settings = {"transient_time": steps // 2, "num_exponents": 1}
+        return [system.lyapunov([0.1, 0.1], steps, parameters=[a, 0.3], **settings) for a in values]
+
+    return exponents
