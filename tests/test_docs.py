@@ -1,5 +1,6 @@
 """Every Python block, triadyn command and study in the manual runs, and every link leads somewhere."""
 
+import json
 import re
 import shlex
 import shutil
@@ -24,8 +25,22 @@ def test_examples_and_links(page, cli):
         if line.startswith("triadyn "):
             status, _, errors = cli(*shlex.split(line)[1:])
             assert status == 0, errors
-    for link in re.findall(r'\]\(([^)#]+)\)|src="([^"]+)"', page.read_text(encoding="utf-8")):
+    for link in re.findall(r'\]\(([^)#:]+)\)|src="([^"]+)"', page.read_text(encoding="utf-8")):
         assert (page.parent / "".join(link)).exists()
+
+
+@pytest.mark.parametrize("study", sorted((ROOT / "examples").glob("*.toml")), ids=lambda study: study.name)
+def test_each_example_study_derives_and_maps(study, cli):
+    for command in (["derive", "-o", "a.tex"], ["map", "--check", "-o", "a.png"]):
+        status, _, errors = cli(command[0], study, *command[1:])
+        assert status == 0, errors
+
+
+def test_the_notebook_runs():
+    cells = json.loads((ROOT / "examples" / "tour.ipynb").read_text(encoding="utf-8"))["cells"]
+    names = {}
+    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), names)
+    assert names["best"].radius < 0.5
 
 
 def test_the_tutorial_shows_the_example_as_it_is():

@@ -201,6 +201,8 @@ def test_a_users_own_data_comes_back_in_its_units(cli):
         ("x,y,label\n1,2,a\n1,oops,a\n", "row 3, column 2 (y): 'oops'"),
         ("x,y,label\n1,2,a\n\n1,nan,a\n", "row 4, column 2"),
         ("x,y,label\n1,2\n", "row 2, column 3 (label): the cell is empty"),
+        ('x,label\n950,a\n"1,833",a\n', "row 3: the comma in '1,833'"),
+        ("x;y;label\n0,5;1.833;a\n", "decimals or thousands"),
         ("x,label\n1,a\n2,a\n", "a class needs 5"),
     ],
 )

@@ -37,6 +37,15 @@ def test_a_huge_payoff_that_is_never_played_hides_nothing(huge):
     assert [*rows, *columns, value] == pytest.approx([0.4, 0.6, 0, 0.4, 0.6, 0, 0.2], abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_constant_row_among_large_ones_is_solved(seed):
+    """The payoffs in play have no range at all, and the other rows tie with them only to within rounding."""
+    matrix = np.random.default_rng(seed).normal(size=(12, 40))
+    matrix[0] = -4.5e-5
+    rows, columns, value = solve_matrix_game(matrix)
+    assert (matrix @ columns).max() - 1e-9 <= value <= (rows @ matrix).min() + 1e-9
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_random_matrix_games_end_in_a_nash_equilibrium(seed):
     random = np.random.default_rng(seed)

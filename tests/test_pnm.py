@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.pnm.game import Gang
 from triadyn_numeric.gans.pnm.settings import Settings
 from triadyn_numeric.gans.pnm.strategies import Strategies
+from triadyn_reports.audit.pnm import document
+from triadyn_reports.audit.pnm_runs import Runs
 
 import triadyn as td
 
@@ -154,3 +157,11 @@ def test_bad_input(arguments, message, cli):
 def test_the_literal_preset_stops_at_an_equilibrium_that_lacks_modes():
     model = td.gans.pnm(GRID, preset="paper", classifier_steps=200)
     assert model.memory.ended_by == "equilibrium" and td.gans.evaluate(model)["total_variation"] > 0.5
+
+
+def test_a_short_audit_judges_every_claim():
+    text = document(Runs(1, 0.02, ["random9"])).markdown()
+    findings = re.findall(r"^\| (.+?) \| (holds|fails|holds in some runs) \|", text, re.MULTILINE)
+    committed = (Path(__file__).parent.parent / "reports" / "paper" / "pnm.md").read_text(encoding="utf-8")
+    assert len(findings) == 13 and all(f"| {claim} |" in committed for claim, _ in findings)
+    assert dict(findings)["It leaves out no mode"] == "fails"  # After two iterations.

@@ -4,7 +4,7 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from triadyn_symbolic.typed.notation import text
+from triadyn_symbolic.typed.notation import source, text
 from triadyn_symbolic.typed.reader import read, read_condition
 
 import triadyn as td
@@ -29,6 +29,10 @@ x, y, x1, x2, theta, eta = sp.symbols("x y x1 x2 theta eta")
         ("β_θ + β_{φ}", sp.Symbol("beta_theta") + sp.Symbol("beta_phi")),
         ("beta + gamma + lambda + E + I + S + N", sum(sp.symbols("beta gamma lambda E I S N"))),
         ("|x| + √2 + ½", abs(x) + sp.sqrt(2) + sp.S.Half),
+        ("𝜂𝜃 − 𝑥²", eta * theta - x**2),
+        (r"$\frac{\eta x^{2}}{2} \cdot \left(\vartheta - \sqrt{2}\right)$", eta * x**2 / 2 * (theta - sp.sqrt(2))),
+        (r"2\beta_\theta\,\exp(\beta_{\phi})", 2 * sp.Symbol("beta_theta") * sp.exp(sp.Symbol("beta_phi"))),
+        ("e^2 + (e)^x", sp.Symbol("e") ** 2 + sp.Symbol("e") ** x),
         ("x/y*2", 2 * x / y),
         ("cos(pi/3)", sp.S.Half),
         (0.1, sp.Rational(1, 10)),
@@ -45,6 +49,10 @@ def test_each_form_means_the_obvious_thing(typed, meant):
         ("1/2x", "fraction bar"),
         ("x(y + 1)", r"write x\*"),
         ("sinn(x)", "Did you mean 'sin"),
+        ("e^(-x)", "Write exp"),
+        (r"\sum x", r"Cannot read \\sum"),
+        (r"\sqrt[3]{x}", "as a power"),
+        (r"\frac12", "Expected '{'"),
         ("0,5", "with a point"),
         ("x +", "Expected a number"),
         ("(x", r"Expected '\)'"),
@@ -76,8 +84,10 @@ def test_unclear_input_names_its_cause(typed, message):
         "12^0.123456789123",
         "x+" * 20_000 + "x",
         "-" * 5000 + "x",
+        "y/999999^1e-300",
+        "relu(atan(atan(tan(1e300^pi))))",
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_oversized_input_is_refused(typed):
     with pytest.raises(td.LimitError):
@@ -89,11 +99,33 @@ def test_a_value_cannot_make_a_power_explode():
         td.stability(td.Recurrence("x[t+1] = a^b*x[t]"), {"a": 9, "b": 10**9})
 
 
+def test_eulers_number_never_turns_into_a_name():
+    expression = read("exp(1)*E + (e)^x")
+    assert read(text(expression)) == read(source(expression)) == expression
+    dynamics = td.Dynamics(td.games.bilinear())
+    assert td.check(dynamics, td.radius_map(dynamics, {"eta": "exp(-1)*exp(2)/9", "beta": "-exp(1)/3:0:5"})).holds
+
+
 def test_conditions_chain():
     assert read_condition("0 < x <= 1, y > 0") == sp.And(sp.Lt(0, x), x <= 1, y > 0)
+    assert read_condition(r"x \leq 1, y \ne 0") == sp.And(x <= 1, sp.Ne(y, 0))
 
 
-PIECES = [*"xy129.+-*/^()|, ²θ√e", "exp(", "log(", "max(", "sqrt(", "abs(", "tan(", "0", "pi", "99"]
+PIECES = [
+    *"xy129.+-*/^()|, ²θ√e",
+    "exp(",
+    "log(",
+    "max(",
+    "sqrt(",
+    "abs(",
+    "tan(",
+    "0",
+    "pi",
+    "99",
+    r"\frac{",
+    "}",
+    "{",
+]
 
 
 @settings(max_examples=600)

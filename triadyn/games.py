@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
+from triadyn_numeric.files import names_a_file
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.model import games as scalar
 from triadyn_symbolic.model.games import cournot, dirac_gan, four_player, quadratic_minmax, tandem
@@ -23,10 +23,6 @@ __all__ = [
     "trilinear",
 ]
 _VECTORS = ("b", "c")
-
-
-def names_a_file(value: object) -> bool:
-    return isinstance(value, str | Path) and str(value).lower().endswith((".npy", ".csv"))
 
 
 def _has_arrays(*constants: object) -> bool:

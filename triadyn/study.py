@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from triadyn_numeric.files import as_path
+from triadyn_numeric.files import as_path, names_a_file
 from triadyn_symbolic.errors import InputError, LimitError, shorten, unknown
 from triadyn_symbolic.methods.base import Method, PerPlayer
 from triadyn_symbolic.methods.catalogue import read_method
@@ -19,7 +19,7 @@ from triadyn_symbolic.model.recurrence import Recurrence
 from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.names import canonical_keys
 
-from triadyn.games import GAMES, names_a_file
+from triadyn.games import GAMES
 
 Table = dict[str, Any]
 _KEYS = ("game", "players", "recurrence", "order", "method", "equilibrium", "assume", "values", "start", "steps")

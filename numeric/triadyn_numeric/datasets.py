@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 import xarray as xr
 from triadyn_symbolic.errors import InputError
-from triadyn_symbolic.model.system import check_system
+from triadyn_symbolic.model.system import ArrayDynamics, check_system
 from triadyn_symbolic.typed.reader import read
 
 from triadyn_numeric.grid import Grid, chunk_shape, read_axis, regions
@@ -23,7 +23,7 @@ _PIECE = 1 << 24
 
 def attributes(kind: str, system: Any, values: Mapping[str, Any], **settings: Any) -> dict[str, Any]:
     """`study` is a study file as JSON; with `settings` it makes the result again."""
-    if not hasattr(system, "description"):
+    if not isinstance(system, ArrayDynamics):
         check_system(system)
     study = system.description() | {"values": values}
     return {

@@ -20,6 +20,10 @@ def as_path(given: object) -> Path:
     return Path(given)
 
 
+def names_a_file(value: object) -> bool:
+    return isinstance(value, str | Path) and str(value).lower().endswith((".npy", ".csv"))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path with the same suffix, which becomes `path` once the block succeeds."""

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from triadyn_symbolic.algebra.constants import approximate
 from triadyn_symbolic.errors import InputError, LimitError, shorten
 from triadyn_symbolic.typed.names import canonical_keys
+from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import read, read_number
 
 from triadyn_numeric.lanes.base import Floats
@@ -85,7 +86,7 @@ class Span(Axis):
         return np.array([(first + step * index) / common for index in range(self.count)])
 
     def description(self) -> str:
-        return f"{self.low}:{self.high}:{self.count}"
+        return f"{source(self.low)}:{source(self.high)}:{self.count}"
 
 
 class Listed(Axis):
@@ -107,7 +108,7 @@ class Listed(Axis):
 
     def description(self) -> list[Any]:
         if self._exact:
-            return list(map(str, self._exact))
+            return list(map(source, self._exact))
         return list(self.floats.tolist()) if len(self) <= _LONGEST_DESCRIBED else []
 
 
@@ -209,7 +210,7 @@ class Grid:
 
     def description(self) -> dict[str, Any]:
         axes = {name: axis.description() for name, axis in self.axes.items()}
-        return {name: str(read(value)) for name, value in self.fixed.items()} | axes
+        return {name: source(read(value)) for name, value in self.fixed.items()} | axes
 
 
 def chunk_shape(shape: Sequence[int], cells: int) -> list[int]:

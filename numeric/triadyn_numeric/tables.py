@@ -28,7 +28,21 @@ def read_rows(path: Path) -> list[Row]:
     for _, cells in rows:
         while cells and not cells[-1]:
             cells.pop()
+    _refuse_unclear_commas(path, rows)
     return [row for row in rows if row[1]]
+
+
+def _refuse_unclear_commas(path: Path, rows: list[Row]) -> None:
+    """A comma inside a number is a decimal comma, unless the file suggests that it may part the thousands."""
+    commas = [(line, cell) for line, cells in rows for cell in cells if "," in cell and number_in(cell) is not None]
+    if not commas:
+        return
+    points = (cell for _, cells in rows for cell in cells if "." in cell and number_in(cell) is not None)
+    if any(points) or all(re.fullmatch(r"[-−+]?[1-9]\d{0,2},\d{3}", cell) for _, cell in commas):
+        raise InputError(
+            f"'{path}', row {commas[0][0]}: the comma in '{commas[0][1]}' could mark decimals or thousands. Save the "
+            "numbers with decimal points, and no separator of thousands."
+        )
 
 
 def number_in(cell: str) -> float | None:

@@ -9,42 +9,34 @@ from triadyn_symbolic.errors import InputError
 import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.jobs import large_job
-from triadyn.cli.options import Request
+from triadyn.cli.options import Request, takes_a_study
 
 
+@takes_a_study()
 def derive(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    at: options.At = None,
-    assume: options.Assume = None,
+    request: Request,
     with_values: options.WithValues = False,
     outputs: options.Outputs = None,
 ) -> None:
     """From the losses to the characteristic polynomial. Writes .md, .tex, .html or .txt."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
-    chosen = Request(study, assignments, order, method, at, assume).study(stored=with_values, ranges=False)
+    chosen = request.study(stored=with_values, ranges=False)
     document = td.derive(chosen.system, chosen.values)
     if not paths:
         typer.echo(document.text())
     output.write(document, paths)
 
 
+@takes_a_study()
 def stability(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    at: options.At = None,
-    assume: options.Assume = None,
+    request: Request,
     digits: Annotated[int | None, typer.Option(help="How many digits of the radius and the margin to give.")] = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
     """The exact verdict at one point. Draws the roots as .png, .pdf or .svg."""
     paths = output.checked(outputs, FIGURE_SUFFIXES, output.DOCUMENT_SUFFIXES)
-    chosen = Request(study, assignments, order, method, at, assume).study(ranges=False)
+    chosen = request.study(ranges=False)
     result = td.stability(chosen.system, chosen.values, digits=digits)
     facts = {
         "verdict": str(result.verdict),
@@ -56,13 +48,9 @@ def stability(
     output.write(result, paths)
 
 
+@takes_a_study()
 def radius_map(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    at: options.At = None,
-    assume: options.Assume = None,
+    request: Request,
     check: Annotated[
         bool, typer.Option("--check", help="Measure sampled cells by simulation; exit 1 if any disagrees.")
     ] = False,
@@ -75,7 +63,7 @@ def radius_map(
     from triadyn_numeric.grid import Grid
 
     paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES, [STORE_SUFFIX])
-    chosen = Request(study, assignments, order, method, at, assume).study()
+    chosen = request.study()
     if output.wants_figure(paths):
         from triadyn_reports.figures.canvas import check_drawable
 
@@ -101,19 +89,16 @@ def radius_map(
         raise typer.Exit(1)
 
 
+@takes_a_study(without=("at",))
 def equilibria(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    assume: options.Assume = None,
+    request: Request,
     as_json: options.Json = False,
 ) -> None:
     """Every equilibrium or family of them. Each comes with its polynomial, less the neutral roots."""
     from triadyn_symbolic.analysis.polynomial import transverse_polynomial
     from triadyn_symbolic.typed.notation import text
 
-    chosen = Request(study, assignments, order, method, None, assume).study(stored=False, ranges=False)
+    chosen = request.study(stored=False, ranges=False)
     binding, lines, found = chosen.system.bind(chosen.values), [], []
     for point in td.equilibria(chosen.system):
         place = {name: value.xreplace(binding) for name, value in point.items()}

@@ -8,7 +8,7 @@ from triadyn_symbolic.typed.names import canonical
 
 import triadyn as td
 from triadyn.cli import options, output
-from triadyn.cli.options import Request, is_range, read_assignments
+from triadyn.cli.options import Request, is_range, read_assignments, takes_a_study
 
 if TYPE_CHECKING:
     from triadyn_numeric.tuning.tune import Tuning
@@ -31,13 +31,9 @@ def _region(region: "Region") -> dict[str, Any]:
     }
 
 
+@takes_a_study()
 def conditions(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    at: options.At = None,
-    assume: options.Assume = None,
+    request: Request,
     step: Annotated[str | None, typer.Option(help="The parameter that is small in the small-step rule.")] = None,
     with_values: options.WithValues = False,
     outputs: options.Outputs = None,
@@ -45,7 +41,7 @@ def conditions(
 ) -> None:
     """Exact inequalities for stability. beta=beta makes the momenta equal. Writes .md, .tex, .html or .txt."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
-    chosen = Request(study, assignments, order, method, at, assume).study(stored=with_values, ranges=False)
+    chosen = request.study(stored=with_values, ranges=False)
     found = td.conditions(chosen.system, chosen.values, step=step)
     limit = found.small_steps
     small = limit and _region(limit) | {"step": limit.step, "scaled": limit.scaled, "margin": limit.margin}
@@ -53,14 +49,10 @@ def conditions(
     output.write(found, paths)
 
 
+@takes_a_study()
 def stable_set(
-    study: options.Source,
+    request: Request,
     name: Annotated[str, typer.Argument(help="The parameter to solve for.")],
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    at: options.At = None,
-    assume: options.Assume = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
@@ -68,7 +60,7 @@ def stable_set(
     from triadyn_reports.documents.results import intervals, stable_set_document
 
     paths, name = output.checked(outputs, output.DOCUMENT_SUFFIXES), canonical(name)
-    chosen = Request(study, [*(assignments or []), f"{name}={name}"], order, method, at, assume).study(ranges=False)
+    chosen = request.with_values([f"{name}={name}"]).study(ranges=False)
     found = td.stable_set(chosen.system, name, chosen.values)
     pieces = [
         {
@@ -106,35 +98,31 @@ def _tuning(best: "Tuning") -> dict[str, Any]:
     return {"verdict": str(best.verdict)} | {name: getattr(best, name) for name in names}
 
 
+@takes_a_study()
 def tune(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    at: options.At = None,
+    request: Request,
     worst_case: WorstCase = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
     """The least radius over every NAME=LOW:HIGH. Writes a document, or a figure of the roots there."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
-    chosen = Request(study, [*(assignments or []), *(worst_case or [])], order, method, at).study()
+    chosen = request.with_values(worst_case).study()
     with output.progress("Tuning") as progress:
         best = td.tune(chosen.system, **_search(chosen.values, worst_case), progress=progress)
     output.show(best, _tuning(best), as_json)
     output.write(best, paths)
 
 
+@takes_a_study(without=("order", "method", "assume"))
 def compare(
-    study: options.Source,
-    assignments: options.Assignments = None,
+    request: Request,
     order: Annotated[
         list[str] | None, typer.Option(help="An order to include. Repeatable.  [default: the named ones]")
     ] = None,
     method: Annotated[
         list[str] | None, typer.Option(help="A method to include, or `all`. Repeatable.  [default: six common ones]")
     ] = None,
-    at: options.At = None,
     worst_case: WorstCase = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
@@ -146,7 +134,7 @@ def compare(
     from triadyn.study import game_from
 
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
-    request = Request(study, [*(assignments or []), *(worst_case or [])], at=at)
+    request = request.with_values(worst_case)
     table = request.table()
     game, values = game_from(table, table["values"])
     # The file's step sizes and momenta belong to its own method; only the game's constants carry over.
@@ -171,13 +159,9 @@ def compare(
     output.write(result, paths)
 
 
+@takes_a_study()
 def verify(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
-    at: options.At = None,
-    assume: options.Assume = None,
+    request: Request,
     polynomial: Annotated[str | None, typer.Option(help="A claimed characteristic polynomial, in lambda or z.")] = None,
     matrix: Annotated[str | None, typer.Option(help="A claimed update matrix: '[[1, eta], [-eta, 1]]'.")] = None,
     condition: Annotated[str | None, typer.Option(help="A claimed stability condition: '0 < eta < 2'.")] = None,
@@ -189,7 +173,7 @@ def verify(
     from dataclasses import asdict
 
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
-    chosen = Request(study, assignments, order, method, at, assume).study(stored=with_values, ranges=False)
+    chosen = request.study(stored=with_values, ranges=False)
     result = td.verify(chosen.system, chosen.values, polynomial=polynomial, matrix=matrix, condition=condition)
     output.show(result, asdict(result), as_json)
     output.write(result, paths)

@@ -106,7 +106,7 @@ def pnm(
     ] = None,
     task: Task = None,
     data: Points = None,
-    iterations: Annotated[int, typer.Option(help="The budget, unless an equilibrium comes first.")] = 100,
+    iterations: Annotated[int, typer.Option(help="The budget, unless an equilibrium comes first.")] = 80,
     seed: Seed = 0,
     preset: Annotated[str, typer.Option(help="default, paper, mended, slow-generator or side-by-side.")] = "default",
     folder: Folder = None,

@@ -1,6 +1,9 @@
 """The arguments that commands share, and the study that they describe."""
 
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,12 +41,17 @@ Kind = Annotated[str | None, typer.Option(help="Which figure to draw, where ther
 
 @dataclass(frozen=True)
 class Request:
-    source: str
-    assignments: list[str] | None
-    order: str | None = None
-    method: str | None = None
-    at: str | None = None
-    assume: str | None = None
+    """A study, and what the command line changes in it."""
+
+    source: Source
+    assignments: Assignments = None
+    order: Order = None
+    method: Method = None
+    at: At = None
+    assume: Assume = None
+
+    def with_values(self, words: list[str] | None) -> "Request":
+        return replace(self, assignments=[*(self.assignments or []), *(words or [])])
 
     @property
     def given(self) -> dict[str, Any]:
@@ -75,8 +83,6 @@ class Request:
 
     def study(self, stored: bool = True, ranges: bool = True) -> "Study":
         """`stored` keeps the file's values, and `ranges` keeps those of them that are ranges."""
-        from dataclasses import replace
-
         from triadyn.study import study_from
 
         study, given = study_from(self.table()), self.given
@@ -89,6 +95,28 @@ class Request:
         if not ranges and (many := [name for name, value in kept.items() if is_range(value)]):
             raise InputError(f"{many[0]} has many values, but this command takes one. For many, use map or sweep.")
         return replace(study, values=kept)
+
+
+Command = Callable[..., None]
+
+
+def takes_a_study(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Gives a command the fields of `Request` as its first arguments and options, and passes it the request."""
+
+    def decorate(command: Command) -> Command:
+        source, *shared = (p for p in inspect.signature(Request).parameters.values() if p.name not in without)
+        _, *own = inspect.signature(command).parameters.values()
+
+        @wraps(command)
+        def run(**given: Any) -> None:
+            command(Request(**{p.name: given.pop(p.name) for p in (source, *shared)}), **given)
+
+        parameters = sorted([source, *shared, *own], key=lambda p: p.default is not p.empty)
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {p.name: p.annotation for p in parameters}
+        return run
+
+    return decorate
 
 
 def is_range(value: object) -> bool:

@@ -45,8 +45,14 @@ def write(result: Any, paths: list[Path], kind: str | None = None) -> None:
 def show(text: object, facts: dict[str, Any], as_json: bool) -> None:
     """In JSON, anything exact is text, and a number that is not finite is null."""
     if as_json:
-        text = json.dumps(json.loads(json.dumps(facts, default=str), parse_constant=lambda _: None))
+        text = json.dumps(json.loads(json.dumps(facts, default=_exact), parse_constant=lambda _: None))
     typer.echo(str(text))
+
+
+def _exact(value: object) -> str:
+    from triadyn_symbolic.typed.notation import source
+
+    return source(value) if type(value).__module__.startswith("sympy") else str(value)
 
 
 def tally(field: Any, codes: Any) -> dict[str, int]:

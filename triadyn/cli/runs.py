@@ -9,7 +9,7 @@ from triadyn_symbolic.errors import InputError, shorten
 import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.jobs import large_job
-from triadyn.cli.options import Request, read_assignments, split_list
+from triadyn.cli.options import Request, read_assignments, split_list, takes_a_study
 
 if TYPE_CHECKING:
     from triadyn.study import Study
@@ -49,11 +49,9 @@ def _run(study: "Study", start: str | None, steps: float | None, target: str | N
     }
 
 
+@takes_a_study(without=("at", "assume"))
 def simulate(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
+    request: Request,
     start: Start = None,
     steps: Steps = None,
     target: Target = None,
@@ -67,7 +65,7 @@ def simulate(
     from triadyn_numeric.datasets import end_point
 
     paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES)
-    chosen = Request(study, assignments, order, method).study(ranges=False)
+    chosen = request.study(ranges=False)
     if kind:
         from triadyn_reports.figures.plot import check_kind
 
@@ -83,11 +81,9 @@ def simulate(
     output.write(path, paths, kind)
 
 
+@takes_a_study(without=("at", "assume"))
 def sweep(
-    study: options.Source,
-    assignments: options.Assignments = None,
-    order: options.Order = None,
-    method: options.Method = None,
+    request: Request,
     start: Start = None,
     steps: Steps = None,
     target: Target = None,
@@ -109,7 +105,7 @@ def sweep(
     from triadyn_numeric.runs.setup import Runs
 
     paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES, [STORE_SUFFIX])
-    chosen = Request(study, assignments, order, method).study()
+    chosen = request.study()
     run = _run(chosen, start, steps, target)
     if output.wants_figure(paths):
         from triadyn_reports.figures.canvas import check_drawable

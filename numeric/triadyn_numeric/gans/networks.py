@@ -96,4 +96,4 @@ def in_chunks(function: Callable[..., Array], *arrays: Any) -> Any:
     count = len(arrays[0])
     padded = [np.concatenate([a, np.zeros((-count % _CHUNK, *a.shape[1:]))], dtype=np.float32) for a in arrays]
     parts = [function(*(array[first : first + _CHUNK] for array in padded)) for first in range(0, count, _CHUNK)]
-    return np.concatenate(parts)[:count]
+    return np.concatenate([np.asarray(part) for part in parts])[:count]

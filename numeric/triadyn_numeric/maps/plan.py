@@ -1,4 +1,4 @@
-"""Turns a linearisation over some axes into a kernel and its tables, and into an exact test of single cells."""
+"""Turns a linearisation over some axes into a kernel and its tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,22 +7,17 @@ from functools import cached_property
 import flint
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
-from triadyn_symbolic.algebra.constants import accurate, approximate, as_float, from_rational, precision, rational
+from triadyn_symbolic.algebra.constants import accurate, approximate, from_rational, precision
 from triadyn_symbolic.algebra.ring import Polynomial
-from triadyn_symbolic.algebra.roots import Reach, Spectrum, reach, sign_of_rational
 from triadyn_symbolic.algebra.tape import record
 from triadyn_symbolic.analysis.linearisation import ROOT, Linearisation, linearise
 from triadyn_symbolic.analysis.neutral import neutral_roots
-from triadyn_symbolic.analysis.stability import spectrum_of
-from triadyn_symbolic.errors import UndefinedError
 from triadyn_symbolic.model.system import Binding, System
 
 from triadyn_numeric.grid import Axis, Grid, Indices
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
+from triadyn_numeric.maps.kernel import RadiusKernel
 
-_QUICK_WORK = 4000
 _SAFE_EXPONENT = 130
 """Constants, and monomials without them, each stay within ten to plus or minus this."""
 
@@ -123,42 +118,6 @@ class Plan:
         constants = self._form[1]
         leading = np.array([_safe_float(constant) for constant in constants])
         return leading, _remainders(constants, leading, range(len(constants)))
-
-    def are_on_circle(self, cells: Indices) -> NDArray[np.bool_]:
-        """For a few cells of a low degree, the exact test alone is quicker than any kernel's preparation."""
-        coefficients, indices = self.reduced.coefficients, self.grid.indices(cells)
-        if len(cells) * len(coefficients) ** 2 > _QUICK_WORK or self.ring.atoms or self.linearisation.guards:
-            return np.zeros(len(cells), bool)
-        columns: dict[sp.Expr, list[flint.fmpq]] = {}
-        for symbol, axis, position in zip(self.symbols, self.axes, self.positions):
-            exact = {index: axis[index] for index in set(indices[position].tolist())}
-            if not all(value.is_Rational for value in exact.values()):
-                return np.zeros(len(cells), bool)
-            numbers = {index: rational(value) for index, value in exact.items()}
-            columns[symbol] = [numbers[index] for index in indices[position].tolist()]
-        points = zip(*(columns.get(generator, [flint.fmpq(0)] * len(cells)) for generator in self.ring.generators))
-        return np.array(
-            [reach([c(*point) for c in coefficients], sign_of_rational) is Reach.ON_CIRCLE for point in points]
-        )
-
-    def exact_margins(self, cells: Indices) -> Floats:
-        indices = self.grid.indices(cells)
-        points = list(zip(*(indices[position].tolist() for position in self.positions))) or [()] * len(cells)
-        margins = {point: self._exact_margin([axis[i] for axis, i in zip(self.axes, point)]) for point in set(points)}
-        return np.array([margins[point] for point in points])
-
-    def _exact_margin(self, values: list[sp.Expr]) -> float:
-        binding = dict(zip(self.symbols, values))
-        try:
-            if self.ring.atoms or not all(value.is_Rational for value in values):
-                spectrum = spectrum_of(self.linearisation.given(binding), self.neutral)
-            else:
-                self.linearisation.open_guards(binding)
-                point = [rational(binding.get(generator, sp.S.Zero)) for generator in self.ring.generators]
-                spectrum = Spectrum([coefficient(*point) for coefficient in self.reduced.coefficients])
-        except UndefinedError:
-            return UNDEFINED_MARGIN
-        return as_float(spectrum.radius_and_margin(40)[1])
 
 
 def _safe_float(constant: sp.Expr) -> float:

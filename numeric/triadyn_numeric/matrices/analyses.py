@@ -30,8 +30,8 @@ from triadyn_numeric.runs.check import Measurement, measure, sample_size
 from triadyn_numeric.runs.outcome import Outcome, rest_slack
 from triadyn_numeric.runs.setup import distances
 from triadyn_numeric.runs.simulate import check_length, simulate
+from triadyn_numeric.tuning.excess import FULL_EFFORT, HOPELESS, excess_by, excess_of, open_grid
 from triadyn_numeric.tuning.search import LOCAL_BELOW, Excess, expected_points
-from triadyn_numeric.tuning.tune import FULL_EFFORT, HOPELESS, excess_by, excess_of, open_grid
 from triadyn_numeric.workers import Progress, results
 
 __all__ = ["MatrixDynamics"]

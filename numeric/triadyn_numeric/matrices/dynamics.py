@@ -11,13 +11,15 @@ from triadyn_symbolic.algebra.constants import approximate
 from triadyn_symbolic.errors import EquilibriumError, InputError, unknown
 from triadyn_symbolic.methods.base import Method
 from triadyn_symbolic.methods.play import State, at_rest, play_round, push
+from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.order import Order
 from triadyn_symbolic.model.rules import Methods
-from triadyn_symbolic.model.system import Values
+from triadyn_symbolic.model.system import ArrayDynamics, Values
 from triadyn_symbolic.typed.names import canonical_keys
 from triadyn_symbolic.typed.reader import read_number
 
 from triadyn_numeric.array_rules import numeric_rules, stand_in
+from triadyn_numeric.files import names_a_file
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.matrices.arrays import read_array
 from triadyn_numeric.matrices.games import MatrixGame, QuadraticGame
@@ -59,11 +61,13 @@ class Rest:
     """Whether the Jacobian is singular in directions that are not equilibria."""
 
 
-class MatrixDynamics:
+class MatrixDynamics(ArrayDynamics):
     """What `Dynamics` returns for a matrix game.
 
     `equilibrium` gives each player a vector, or one number for all its entries.
     """
+
+    scalar: Dynamics
 
     def __init__(
         self,
@@ -78,7 +82,7 @@ class MatrixDynamics:
         self.rules, self.stages, self.order = self.scalar.rules, self.scalar.stages, self.scalar.order
         self.parameters, self.groups, self.bind = self.scalar.parameters, self.scalar.groups, self.scalar.bind
         self.variables, self.no_linearisation = game.players, self.scalar.no_linearisation
-        self.keeps_equilibria = self.scalar.keeps_equilibria
+        self.keeps_equilibria, self.assumption = self.scalar.keeps_equilibria, self.scalar.assumption
         self.given = None if equilibrium is None else self.read_point(equilibrium, "equilibrium", default=0)
 
     def read_point(self, given: Any, what: str, default: object = None) -> Floats:
@@ -96,7 +100,7 @@ class MatrixDynamics:
         for name, size in sizes.items():
             if (value := given.get(name, default)) is None:
                 raise InputError(f"The {what} has no value for {name}. Give each player a vector or a number.")
-            is_number = not np.ndim(value) and not str(value).lower().endswith((".npy", ".csv"))
+            is_number = not np.ndim(value) and not names_a_file(value)
             part = (
                 np.full(size, approximate(read_number(value, f"The {what}")))
                 if is_number

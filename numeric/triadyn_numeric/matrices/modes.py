@@ -23,8 +23,8 @@ from triadyn_symbolic.typed.names import fresh
 from triadyn_numeric.grid import Axis, Grid, Listed, Picked, Points
 from triadyn_numeric.lanes.base import Floats
 from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.maps.cells import judge_plan
 from triadyn_numeric.maps.plan import Plan
-from triadyn_numeric.maps.radius_map import judge_plan
 from triadyn_numeric.matrices.dynamics import MatrixDynamics
 from triadyn_numeric.matrices.games import QuadraticGame
 from triadyn_numeric.workers import Progress

@@ -18,7 +18,7 @@ class Solution(NamedTuple):
     value: float
 
 
-def solve_matrix_game(payoffs: Floats) -> Solution:
+def solve_matrix_game(payoffs: Floats, allowed_gap: float = 0) -> Solution:
     """The row player maximises.
 
     HiGHS works to absolute tolerances, and reports success on a wrong answer when the payoffs that matter differ by
@@ -32,8 +32,11 @@ def solve_matrix_game(payoffs: Floats) -> Solution:
         rows, columns = weights
         played = payoffs[np.ix_(rows > 0, columns > 0)]
         centre = float(rows @ payoffs @ columns)
-        gap = float(((payoffs - centre) @ columns).max() - (rows @ (payoffs - centre)).min())
-        if gap <= _RELATIVE_GAP * np.ptp(played) + 4 * np.spacing(abs(played).max()):
+        # Each deviation is judged on the scale of its own payoffs, which may dwarf those in play.
+        offsets = payoffs - centre
+        slack = _RELATIVE_GAP * abs(offsets)
+        gap = max(float(((offsets - slack) @ columns).max()), -float((rows @ (offsets + slack)).min()))
+        if gap <= allowed_gap + _RELATIVE_GAP * np.ptp(played) + 4 * np.spacing(abs(played).max()):
             return Solution(rows, columns, centre)
         unit = 1e3 * gap
     raise LimitError("The payoffs span too many orders of magnitude to find an equilibrium reliably. Bound them.")

@@ -96,7 +96,7 @@ def iterate(
     columns = [*memory.minimizer.strategies, *challenge.minimizer]
     payoffs = np.vstack([memory.payoffs, game.payoffs(challenge.maximizer, memory.minimizer.strategies)])
     payoffs = np.hstack([payoffs, game.payoffs(rows, challenge.minimizer)])
-    solution = solve_matrix_game(payoffs)
+    solution = solve_matrix_game(payoffs, (tolerance + challenge.error) / 1000)
     maximizer, minimizer = (
         _aged(memory.maximizer, rows, solution.rows),
         _aged(memory.minimizer, columns, solution.columns),

@@ -17,6 +17,7 @@ from triadyn_symbolic.analysis.stability import Verdict
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.typed.building import substitute
 
+from triadyn_numeric.arguments import whole
 from triadyn_numeric.datasets import exact_values, in_pieces, kind_of, tally, values_of
 from triadyn_numeric.grid import Indices
 from triadyn_numeric.workers import Progress
@@ -103,8 +104,7 @@ def check(
     """
     if kind_of(result) != "map":
         raise InputError("check needs the result of radius_map.")
-    if not isinstance(samples, int) or samples < 1:
-        raise InputError(f"samples must be a whole number of at least 1, not {samples}.")
+    samples, seed = whole(samples, "samples", 1), whole(seed, "seed")
     verdicts = result["verdict"]
     samples = sample_size(system, samples, values_of(result))
     chosen = _sample(verdicts, samples, np.random.default_rng(seed))

@@ -12,6 +12,7 @@ from triadyn_symbolic.errors import InputError, UndefinedError, unknown
 from triadyn_symbolic.model.system import Binding, System, Values, check_system
 from triadyn_symbolic.typed.building import checked, substitute
 from triadyn_symbolic.typed.names import canonical_keys, fresh
+from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import read_number
 
 from triadyn_numeric.grid import Grid, Indices, Region
@@ -89,7 +90,7 @@ class Runs:
 
     def settings(self) -> dict[str, Any]:
         start = self.start.description()
-        return {"start": start, "target": list(map(str, self.target))}
+        return {"start": start, "target": list(map(source, self.target))}
 
 
 def distances(offsets: Floats) -> Floats:

@@ -18,7 +18,8 @@ from triadyn_symbolic.model.order import Order, order_text, read_order
 from triadyn_symbolic.model.system import Values
 from triadyn_symbolic.typed.names import canonical_keys
 
-from triadyn_numeric.tuning.tune import Bounds, Tuning, tune
+from triadyn_numeric.tuning.problem import Bounds
+from triadyn_numeric.tuning.tune import Tuning, tune
 from triadyn_numeric.workers import Progress
 
 DEFAULT_METHODS = ("gradient-descent", "heavy-ball", "nesterov", "optimistic", "extragradient", "consensus")

@@ -1,38 +1,25 @@
 """The parameters that converge fastest."""
 
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import singledispatch
 from itertools import count
 from math import inf, log, log1p
-from typing import Any
 
 import numpy as np
 import sympy as sp
 from triadyn_symbolic.algebra.constants import approximate
-from triadyn_symbolic.algebra.tape import record
 from triadyn_symbolic.analysis.stability import Stability, Verdict, stability
 from triadyn_symbolic.closed_form.stable_set import stable_set
 from triadyn_symbolic.display import Tabular
-from triadyn_symbolic.errors import InputError, LimitError, shorten
+from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.model.system import System, Values
-from triadyn_symbolic.typed.names import canonical_keys
-from triadyn_symbolic.typed.reader import read, read_number
+from triadyn_symbolic.typed.reader import read
 
-from triadyn_numeric.grid import Grid, Listed
+from triadyn_numeric.arguments import whole
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.lanes.engine import Engine
-from triadyn_numeric.maps.plan import Plan
-from triadyn_numeric.maps.radius_map import margins_of
-from triadyn_numeric.runs.setup import evaluate
-from triadyn_numeric.tuning.search import LOCAL_BELOW, Box, Excess, expected_points, minimax
+from triadyn_numeric.tuning.excess import HOPELESS, excess_of
+from triadyn_numeric.tuning.problem import Bounds, Ranges, assumed, box, read_problem
+from triadyn_numeric.tuning.search import LOCAL_BELOW, expected_points, minimax
 from triadyn_numeric.workers import Progress
-
-Bounds = Mapping[str, Sequence[Any] | str]
-_MOST_TUNED, _MOST_RANGES = 16, 6
-_SIGNS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "!=": np.not_equal}
-HOPELESS = 1e100
-FULL_EFFORT = 4096
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +89,7 @@ def tune(
     """
     tuned, ranges, fixed = read_problem(values, over, worst_case)
     (excess, effort), cases = excess_of(system, fixed, [*tuned, *ranges]), None
-    is_assumed = _assumed(system, fixed, [*tuned, *ranges], len(tuned))
+    is_assumed = assumed(system, fixed, [*tuned, *ranges], len(tuned))
 
     tried, expected = count(1), expected_points(effort)
 
@@ -116,7 +103,7 @@ def tune(
         return np.where(is_assumed(points), values, HOPELESS)
 
     for _ in range(4):
-        best, cases = minimax(permitted, box(tuned), box(ranges), effort, seed, cases)
+        best, cases = minimax(permitted, box(tuned), box(ranges), effort, whole(seed, "seed"), cases)
         if not is_assumed(best[:, None]).all():
             raise InputError("No point within the bounds meets the assumptions. Change one or the other.")
         found, worst = dict(zip(tuned, best.tolist())), dict(zip(ranges, cases[:, -1].tolist()))
@@ -132,83 +119,6 @@ def tune(
     ends = zip(found.items(), box(tuned))
     at_bounds = tuple(name for (name, value), bounds in ends if np.isclose(value, bounds, rtol=1e-5, atol=0).any())
     return Tuning(found, worst, result, is_proved, at_bounds)
-
-
-Ranges = dict[str, tuple[sp.Expr, sp.Expr]]
-
-
-def read_problem(
-    values: Values | None, over: Bounds, worst_case: Bounds | None
-) -> tuple[Ranges, Ranges, dict[str, Any]]:
-    tuned, ranges, fixed = _read_bounds(over), _read_bounds(worst_case or {}), canonical_keys(values or {}, "values")
-    if not tuned and not ranges:
-        raise InputError("There is nothing to tune. Give a parameter its bounds, such as eta from 0.01 to 1.")
-    if len(tuned) > _MOST_TUNED or len(ranges) > _MOST_RANGES:
-        raise LimitError(f"tune takes {_MOST_TUNED} parameters and {_MOST_RANGES} worst-case ranges at most. Fix some.")
-    if twice := (tuned.keys() & ranges.keys()) | (fixed.keys() & {*tuned, *ranges}):
-        raise InputError(f"{min(twice)} is given twice. It can be tuned, worst-case or fixed, but only one of those.")
-    return tuned, ranges, fixed
-
-
-def _read_bounds(bounds: Bounds) -> Ranges:
-    found = {}
-    for name, given in canonical_keys(bounds, "bounds").items():
-        ends = given.split(":") if isinstance(given, str) else given
-        if not isinstance(ends, list | tuple | np.ndarray) or len(ends) != 2:
-            raise InputError(
-                f"The bounds of {name} must be two numbers, (low, high) or low:high, not {shorten(given)}."
-            )
-        low, high = found[name] = tuple(read_number(end, f"A bound of {name}") for end in ends)
-        if not -inf < approximate(low) <= approximate(high) < inf:
-            raise InputError(
-                f"The bounds of {name} run from {low} to {high}. Put the lower one first, and keep both finite."
-            )
-    return found
-
-
-def box(ranges: Ranges) -> Box:
-    return np.array([list(map(approximate, ends)) for ends in ranges.values()]).reshape(-1, 2)
-
-
-def _assumed(system: Any, fixed: Values, names: list[str], tuned: int) -> Callable[[Floats], Any]:
-    """Whether each column meets those of the assumptions that are about the first `tuned` names."""
-    symbols, binding = list(map(sp.Symbol, names[:tuned])), system.bind(fixed, free=names)
-    parts = (part for part in sp.And.make_args(getattr(system, "scalar", system).assumption) if part.is_Relational)
-    gaps = [(part.rel_op, (part.lhs - part.rhs).xreplace(binding)) for part in parts]
-    gaps = [
-        (sign, gap) for sign, gap in gaps if sign in _SIGNS and gap.free_symbols and gap.free_symbols <= set(symbols)
-    ]
-    tape = record(symbols, [gap for _, gap in gaps])
-
-    def is_assumed(points: Floats) -> Any:
-        values = evaluate(tape, list(points[:tuned]), points.shape[1])
-        return np.all([_SIGNS[sign](row, 0) for (sign, _), row in zip(gaps, values)], axis=0)
-
-    return is_assumed
-
-
-def open_grid(names: list[str], fixed: Values) -> Grid:
-    """Axes whose values a search supplies later."""
-    return Grid(dict.fromkeys(names, Listed([0.0])), dict(fixed))
-
-
-@singledispatch
-def excess_of(system: Any, fixed: Values, names: list[str]) -> tuple[Excess, int]:
-    """Radius − 1 as a function of `names`, and how many points a search can afford to begin with."""
-    return excess_by(Plan.of(system, open_grid(names, fixed))), FULL_EFFORT
-
-
-def excess_by(plan: Plan) -> Excess:
-    def margins(points: Floats, precise: bool) -> Floats:
-        return margins_of(plan.job_at(points, precise), Engine.NUMBA, np.arange(points.shape[1]))
-
-    def excess(points: Floats) -> Floats:
-        found = margins(points, precise=False)
-        if (unsure := np.isnan(found)).any():
-            found[unsure] = margins(points[:, unsure], precise=True)
-        return np.where(np.isfinite(found), -found, HOPELESS)
-
-    return excess
 
 
 def _proof(system: System, values: Values, ranges: Ranges) -> tuple[bool, sp.Expr | None]:

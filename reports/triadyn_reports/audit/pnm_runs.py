@@ -10,7 +10,7 @@ from triadyn_numeric.gans.exploit import PAPER_WIDTH, Exploitability, exploit
 from triadyn_numeric.gans.losses import GANS
 from triadyn_numeric.gans.metrics import evaluate
 from triadyn_numeric.gans.model import Model
-from triadyn_numeric.gans.pnm.training import pnm
+from triadyn_numeric.gans.pnm.training import ITERATIONS, pnm
 from triadyn_numeric.gans.tasks import TASKS, task
 from triadyn_numeric.gans.training import train
 from triadyn_numeric.workers import Progress, results
@@ -69,7 +69,7 @@ class Runs:
         model: Model = (
             train(recipe.method, data, steps=round(length * GANS[recipe.method].steps), **settings)
             if recipe.method in GANS
-            else pnm(data, preset=recipe.method, iterations=round(length * 100), **settings)
+            else pnm(data, preset=recipe.method, iterations=round(length * ITERATIONS), **settings)
         )
         random = np.random.default_rng(0)
         surface = {

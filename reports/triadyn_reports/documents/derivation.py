@@ -14,7 +14,7 @@ from triadyn_symbolic.closed_form.conditions import conditions_within
 from triadyn_symbolic.errors import InputError
 from triadyn_symbolic.methods.catalogue import method_name
 from triadyn_symbolic.model.dynamics import Dynamics
-from triadyn_symbolic.model.system import Binding, System, Values
+from triadyn_symbolic.model.system import ArrayDynamics, Binding, System, Values
 from triadyn_symbolic.typed.building import substitute
 from triadyn_symbolic.typed.names import fresh
 from triadyn_symbolic.typed.notation import text
@@ -34,7 +34,7 @@ def derive(system: System, values: Values | None = None) -> Document:
 
     `values` replaces some parameters by numbers or by other names.
     """
-    if hasattr(system, "scalar"):  # A matrix game; the others need not wait for NumPy to load.
+    if isinstance(system, ArrayDynamics):  # The others need not wait for NumPy to load.
         from triadyn_reports.documents.block_derivation import derive_blocks
 
         return derive_blocks(cast(Any, system), values)

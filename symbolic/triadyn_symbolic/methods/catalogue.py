@@ -1,7 +1,7 @@
 """The built-in methods by name, as study files and the command line give them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -44,10 +44,12 @@ def method_name(method: Method) -> str:
     return "+".join([outer, *(name for name in inner if name != "gradient-descent")])
 
 
-def method_description(method: Method) -> dict[str, Any]:
+def method_description(method: Method, written: Callable[[Any], str] = str) -> dict[str, Any]:
     """What `read_method` turns back into this method."""
     values = method.hyperparameters().items()
-    return {"name": class_name(type(method))} | {k: method_description(v) if k == "base" else str(v) for k, v in values}
+    return {"name": class_name(type(method))} | {
+        k: method_description(v, written) if k == "base" else written(v) for k, v in values
+    }
 
 
 def read_method(given: object) -> Method:

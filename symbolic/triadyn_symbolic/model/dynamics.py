@@ -17,6 +17,7 @@ from triadyn_symbolic.model.step_map import Slot, StepMap
 from triadyn_symbolic.model.symbolic_field import SymbolicField, Vector
 from triadyn_symbolic.model.system import System, Values
 from triadyn_symbolic.typed.names import canonical
+from triadyn_symbolic.typed.notation import source
 
 
 class Dynamics(System):
@@ -99,9 +100,9 @@ class Dynamics(System):
     def description(self) -> dict[str, Any]:
         players = {
             player: {
-                "payoff" if player in self.game.maximizers else "loss": str(self.game.objectives[player]),
+                "payoff" if player in self.game.maximizers else "loss": source(self.game.objectives[player]),
                 "variables": [variable.name for variable in self.game.variables[player]],
-                "method": method_description(rule),
+                "method": method_description(rule, source),
             }
             for player, rule in self.rules.items()
         }

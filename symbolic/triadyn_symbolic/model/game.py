@@ -9,6 +9,7 @@ from triadyn_symbolic import limits
 from triadyn_symbolic.algebra.calculus import derivative
 from triadyn_symbolic.errors import InputError, LimitError, unknown
 from triadyn_symbolic.typed.names import canonical, canonical_keys
+from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import RESERVED, read
 
 
@@ -62,7 +63,7 @@ class Game:
                 )
 
     def __repr__(self) -> str:
-        losses = {player: str(value) for player, value in self.objectives.items()}
+        losses = {player: source(value) for player, value in self.objectives.items()}
         owned = {p: [v.name for v in own] for p, own in self.variables.items() if own != (sp.Symbol(p),)}
         extras = {"maximizers": list(self.maximizers), "variables": owned}
         return f"Game({losses}{''.join(f', {key}={value}' for key, value in extras.items() if value)})"

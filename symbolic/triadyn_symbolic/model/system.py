@@ -14,6 +14,7 @@ from triadyn_symbolic.errors import InputError, shorten, unknown
 from triadyn_symbolic.model.step_map import StepMap
 from triadyn_symbolic.typed.building import checked, substitute
 from triadyn_symbolic.typed.names import canonical_keys
+from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import read, read_condition
 
 T = TypeVar("T")
@@ -91,9 +92,11 @@ class System(ABC):
     def _setting(self) -> dict[str, Any]:
         setting: dict[str, Any] = {}
         if self.equilibrium is not None:
-            setting["equilibrium"] = {variable.name: str(value) for variable, value in self.equilibrium.items()}
+            setting["equilibrium"] = {variable.name: source(value) for variable, value in self.equilibrium.items()}
         if isinstance(self.assumption, sp.Rel | sp.And):
-            setting["assume"] = ", ".join(f"{r.lhs} {r.rel_op} {r.rhs}" for r in sp.And.make_args(self.assumption))
+            setting["assume"] = ", ".join(
+                f"{source(r.lhs)} {r.rel_op} {source(r.rhs)}" for r in sp.And.make_args(self.assumption)
+            )
         return setting
 
     def bind(self, values: Values | None, free: Iterable[str] = (), needed: Iterable[sp.Symbol] = ()) -> Binding:
@@ -129,9 +132,18 @@ class System(ABC):
         return binding
 
 
+class ArrayDynamics:
+    """Dynamics whose players are arrays of numbers.
+
+    `scalar` has the same players and rules, and stands in for names.
+    """
+
+    scalar: System
+
+
 def check_system(system: object) -> None:
     if not isinstance(system, System):
-        if hasattr(system, "scalar"):
+        if isinstance(system, ArrayDynamics):
             raise InputError(
                 "Matrix games have derive, update_matrix, stability, radius_map, check, tune, compare and simulate. "
                 "For this, use the scalar game with a name for its constant, which stands for a singular value."

@@ -10,6 +10,7 @@ from triadyn_symbolic.errors import InputError, LimitError, shorten
 from triadyn_symbolic.typed.names import canonical
 
 _BITS = int(limits.DIGITS * 3.33)
+_LARGEST_ANGLE = 1e30
 _SMOOTH = (sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.atan)
 KINKED = (sp.Abs, sp.sign, sp.Max, sp.Min, sp.Heaviside)
 
@@ -25,7 +26,8 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     else:
         bits = max((max(abs(n.p), n.q).bit_length() for n in base.atoms(sp.Rational)), default=2)
         constant = exponent.as_coeff_Add()[0] if exponent.free_symbols else exponent
-        too_large = _size(constant) * bits > 2 * _BITS or (constant.is_Rational and abs(constant.p) * bits > 50 * _BITS)
+        longest = max(abs(constant.p), constant.q) if constant.is_Rational else 0
+        too_large = _size(constant) * bits > 2 * _BITS or longest * bits > 50 * _BITS
     if too_large:
         raise LimitError(
             f"The exponent {shorten(exponent, 30)} is too large or has too many digits. Exponents may reach "
@@ -42,6 +44,8 @@ def call(function: sp.FunctionClass, *arguments: sp.Expr) -> sp.Expr:
             is_power = term.has(sp.log) and any(abs(factor) > limits.EXPONENT for factor in factors)
             if is_power or (term.is_number and _size(term) > 2.3 * limits.DIGITS):
                 raise LimitError(f"{function.__name__}({shorten(arguments[0], 40)}) is too large. Rescale it.")
+    if function in (sp.sin, sp.cos, sp.tan) and arguments[0].is_number and _size(arguments[0]) > _LARGEST_ANGLE:
+        raise LimitError(f"The angle {shorten(arguments[0], 40)} is too large. Reduce it by whole turns.")
     try:
         return function(*arguments)
     except ValueError:  # Max and Min cannot compare numbers that are not real.

@@ -70,7 +70,16 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         return latex_name(symbol.name)
 
 
-class _Text(StrPrinter):  # type: ignore[misc]
+class _Source(StrPrinter):  # type: ignore[misc]
+    def _print_Exp1(self, _: sp.Expr) -> str:
+        return "exp(1)"  # E is an ordinary name here.
+
+    def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
+        printed = str(super()._print_Pow(power, rational))
+        return re.sub(r"^([eE])\*\*", r"(\1)**", printed) if power.exp.free_symbols else printed
+
+
+class _Text(_Source):
     def _as_ordered_terms(self, expression: sp.Expr, order: object = None) -> list[sp.Expr]:
         return _ordered_terms(expression)
 
@@ -84,6 +93,11 @@ class _Text(StrPrinter):  # type: ignore[misc]
 
 def latex(expression: Any) -> str:
     return str(_Latex({"mat_str": "array", "mat_delim": "["}).doprint(expression))
+
+
+def source(expression: Any) -> str:
+    """Plain ASCII that reads back as the same expression."""
+    return str(_Source().doprint(expression))
 
 
 def text(expression: Any) -> str:

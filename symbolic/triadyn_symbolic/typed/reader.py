@@ -1,7 +1,7 @@
 """The one reader of typed mathematics. It builds SymPy objects from tokens, so no text ever runs as code."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from numbers import Integral, Real
@@ -20,6 +20,7 @@ Indexer = Callable[[str, sp.Expr], sp.Expr]
 
 RESERVED = frozenset({*FUNCTIONS, "pi", "and", "or"})
 _RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "=": sp.Eq, "!=": sp.Ne}
+_TOO_SLOW = "The expression takes too long to build. Use fewer nested functions and lower powers."
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -126,7 +127,10 @@ class _Parser:
         self.depth -= 1
 
     def whole(self, rule: Callable[["_Parser"], T]) -> T:
-        result = rule(self)
+        # SymPy can take very long over nested functions and powers. Plain arithmetic is spared the watch.
+        is_plain = not any(token.kind in ("^", "√") or token.text in FUNCTIONS for token in self.tokens)
+        with nullcontext() if is_plain else limits.deadline(_TOO_SLOW, limits.ALGEBRA_SECONDS / 2):
+            result = rule(self)
         if self.next.kind != "end":
             hint = "Write decimals with a point." if self.next.kind == "," else "Is an operator or a bracket missing?"
             raise self.fail(f"Did not expect '{self.next.text}'. {hint}")
@@ -188,7 +192,7 @@ class _Parser:
             if sign := self.take("*", "/"):
                 divided = sign.kind == "/"
                 factors.append(1 / self.signed() if divided else self.signed())
-            elif self.next.kind in ("name", "(", "√") and self.next.text not in ("and", "or"):
+            elif self.next.kind in ("name", "(", "√", "frac") and self.next.text not in ("and", "or"):
                 if divided:
                     raise self.fail("This could be above or below the fraction bar. Add brackets or a '*'.")
                 factors.append(self.raised())
@@ -202,8 +206,15 @@ class _Parser:
             return self.raised()
 
     def raised(self) -> sp.Expr:
-        base = self.atom()
-        return checked(power(checked(base), self.signed())) if self.take("^") else base
+        token, base = self.next, self.atom()
+        if not self.take("^"):
+            return base
+        exponent = self.signed()
+        if token.text in ("e", "E") and exponent.free_symbols:
+            raise self.fail(
+                f"This could be the exponential or a power of a parameter. Write exp(…), or ({token.text})^….", token
+            )
+        return checked(power(checked(base), exponent))
 
     def atom(self) -> sp.Expr:
         if token := self.take("number"):
@@ -213,13 +224,24 @@ class _Parser:
         if token := self.take("name"):
             return self.named(token)
         if self.take("√"):
+            if self.next.kind == "[":
+                raise self.fail("Write another root as a power, such as x^(1/3).")
             with self.nested():
                 return power(self.atom(), sp.S.Half)
+        if self.take("frac"):
+            return self.braced() / self.braced()
         if token := self.take(*_BRACKETS, "|"):
             inside = self.sum()
             self.expect(_BRACKETS.get(token.kind, "|"))
             return _applied(lambda u: call(sp.Abs, u), [inside]) if token.kind == "|" else inside
         raise self.fail("Expected a number, a name or a bracket here.")
+
+    def braced(self) -> sp.Expr:
+        self.expect("{")
+        with self.nested():
+            inside = self.sum()
+        self.expect("}")
+        return inside
 
     def named(self, token: Token) -> sp.Expr:
         name = canonical(token.text)
@@ -234,7 +256,7 @@ class _Parser:
             return _applied(FUNCTIONS[name], arguments)
         if name == "pi":
             return sp.pi
-        if self.next.kind == "(" and self.next.place == token.place + len(token.text):
+        if self.next.kind == "(" and self.next.place == token.end:
             problem = unknown("function", name, sorted({function.lower() for function in FUNCTIONS}))
             raise self.fail(f"{problem} For a product, write {token.text}*(…).", token)
         if self.take("["):

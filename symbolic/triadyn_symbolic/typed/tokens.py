@@ -6,27 +6,36 @@ from typing import NamedTuple
 
 from triadyn_symbolic import limits
 from triadyn_symbolic.errors import InputError, LimitError
+from triadyn_symbolic.typed.building import FUNCTIONS
+from triadyn_symbolic.typed.names import GREEK
 
 _GREEK = "Α-Ωα-ωϑϕϵµ"
 _DIGIT = "0-9₀-₉"
-_SUBSCRIPTS = rf"(?:_\{{[A-Za-z0-9{_GREEK}]+\}}|_[A-Za-z0-9]+|_[{_GREEK}][{_DIGIT}]*|_)*"
+_SUBSCRIPTS = rf"(?:_\{{\\?[A-Za-z0-9{_GREEK}]+\}}|_\\?[A-Za-z0-9]+|_[{_GREEK}][{_DIGIT}]*|_)*"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)"
     rf"|(?P<name>(?:[A-Za-z][A-Za-z{_DIGIT}]*|[{_GREEK}][{_DIGIT}]*){_SUBSCRIPTS})"
     r"|(?P<superscript>⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)"
     r"|(?P<fraction>[½⅓⅔¼¾])"
     r"|(?P<sign>\*\*|<=|>=|==|!=|[-+*/^()\[\]{},;<>=|&√−–·⋅×∗÷≤≥≠])"
-    r"|(?P<space>[\s\u200b\ufeff]+)"
+    r"|(?P<space>[\s\u200b\u2061\u2062\ufeff$]+|\\(?:[,;! ]|left\b|right\b))"
+    r"|(?P<command>\\(?:[dt]?frac|sqrt|cdot|times|div|leq?|geq?|neq?)(?![A-Za-z]))"
+    rf"|(?P<escaped>\\[A-Za-z]+[{_DIGIT}]*{_SUBSCRIPTS})"
 )
 _SIGNS = {"**": "^", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "÷": "/", "−": "-", "–": "-"} | dict.fromkeys(
     "·⋅×∗", "*"
 )
+_COMMANDS = {"sqrt": "√", "cdot": "*", "times": "*", "div": "/", "le": "<=", "ge": ">=", "ne": "!="}
+_STYLED = re.compile("[\U0001d400-\U0001d7ffℎ（）＋－＊／＝]")
+"""The italic and bold letters of a PDF, and full-width signs. Each stands for one plain character."""
 
 
 class Token(NamedTuple):
-    kind: str  # "number", "fraction", "name", "end", or the sign itself
+    kind: str  # "number", "fraction", "name", "frac", "end", or the sign itself
     text: str
     place: int
+    end: int = 0
+    """Where a name ends."""
 
 
 def error_at(source: str, place: int, problem: str) -> InputError:
@@ -39,6 +48,7 @@ def tokenize(source: str) -> list[Token]:
     if len(source) > limits.TEXT_LENGTH:
         raise LimitError(f"The text has {len(source):,} characters; the limit is {limits.TEXT_LENGTH:,}. Shorten it.")
     tokens, place = [], 0
+    source = _STYLED.sub(lambda styled: unicodedata.normalize("NFKC", styled[0]), source)
     while place < len(source):
         match = _TOKEN.match(source, place)
         if match is None:
@@ -48,7 +58,14 @@ def tokenize(source: str) -> list[Token]:
             tokens += [Token("^", "^", place), Token("number", plain, place)]
         elif match.lastgroup == "sign":
             tokens.append(Token(_SIGNS.get(text, text), text, place))
+        elif match.lastgroup == "command":
+            tokens.append(Token(_COMMANDS.get(text[1:].removesuffix("q"), "frac"), text, place))
+        elif match.lastgroup == "escaped":
+            letters, rest = re.findall(r"([A-Za-z]+)(.*)", plain)[0]
+            if (word := letters.removeprefix("var")) not in GREEK and word not in FUNCTIONS:
+                raise error_at(source, place, f"Cannot read \\{letters}. Write plain mathematics, such as 2*x^2.")
+            tokens.append(Token("name", word + rest, place, end=match.end()))
         elif match.lastgroup != "space":
-            tokens.append(Token(str(match.lastgroup), plain.replace("⁄", "/"), place))
+            tokens.append(Token(str(match.lastgroup), plain.replace("⁄", "/"), place, match.end()))
         place = match.end()
     return [*tokens, Token("end", "", len(source))]

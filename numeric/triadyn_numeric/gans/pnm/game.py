@@ -130,7 +130,8 @@ class Gang:
         """Each starts at the most real-looking of a few data points."""
         rates = self.strategies.generator_rates(self.settings.generator_rate, _FIRST_WIDTH)
         groups = drawn(self.real, random, self.settings.side_by_side, _CANDIDATES)
-        centres = [points[self._measured(classifier, points).argmax()] for points in groups]
+        scores = self._measured(classifier, groups.reshape(-1, groups.shape[-1])) if len(groups) else []
+        centres = [points[own.argmax()] for points, own in zip(groups, np.reshape(scores, (-1, _CANDIDATES)))]
         return [(self.strategies.new_generator(centre, _FIRST_WIDTH, random), rates) for centre in centres]
 
     def _copies(self, generators: Mixture, random: np.random.Generator) -> list[tuple[Any, Any]]:

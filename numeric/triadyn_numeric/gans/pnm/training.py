@@ -17,13 +17,14 @@ from triadyn_numeric.gans.tasks import as_data
 from triadyn_numeric.nash.memory import iterate
 from triadyn_numeric.workers import Progress
 
+ITERATIONS = 80
 _MOST_COLUMNS, _MOST_ITERATIONS = 32, 2000
 
 
 def pnm(
     data: Data | str = "grid9",
     *,
-    iterations: int = 100,
+    iterations: int = ITERATIONS,
     seed: int = 0,
     preset: str = "default",
     folder: Folder | None = None,
