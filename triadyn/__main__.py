@@ -1,5 +1,5 @@
 """`python -m triadyn`."""
 
-from triadyn.cli import main
+from triadyn.cli import program
 
-main()
+program()

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -55,6 +56,15 @@ def _options(
     ] = False,
 ) -> None:
     """Typer takes the program's own options from here."""
+
+
+def program() -> None:
+    """Loading SymPy and xarray makes a million objects and no garbage, so collecting it would only add a quarter."""
+    gc.set_threshold(500_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -19,6 +19,7 @@ from triadyn_numeric.grid import Grid, Indices, Region
 from triadyn_numeric.lanes.arrays import ArrayLanes
 from triadyn_numeric.lanes.base import Floats
 
+_PIECE = 1 << 13
 Start = Sequence[Any] | Mapping[str, Any]
 
 
@@ -86,7 +87,13 @@ class Runs:
         return evaluate(self.setup, axes, len(cells))
 
     def distance(self, points: Floats) -> Floats:
-        return distances(points - np.array([approximate(value) for value in self.target])[:, None])
+        """A piece at a time, which stays in the processor's cache."""
+        target, result = np.array([approximate(value) for value in self.target])[:, None], np.empty(points.shape[1])
+        for first in range(0, len(result), _PIECE):
+            result[first : first + _PIECE] = distances(
+                np.subtract(points[:, first : first + _PIECE], target, order="C")
+            )
+        return result
 
     def settings(self) -> dict[str, Any]:
         start = self.start.description()

@@ -26,6 +26,7 @@ from triadyn_numeric.workers import Progress
 
 _MOST_VALUES = {False: 5 * 10**8, True: 2 * 10**7}
 _LEG = {False: 1 << 22, True: 1 << 10}
+_MOST_RECORDS = 1 << 14
 _LARGEST = float(np.finfo(float).max)
 
 
@@ -52,27 +53,28 @@ def simulate(
     steps, every, is_precise = whole(steps, "steps"), whole(every, "every", least=1), digits is not None
     check_length(steps // every, len(system.variables), is_precise)
     runner = _Floats(system, runs) if digits is None else _Digits(system, runs, whole(digits, "digits", 1, 100_000))
-    kept, points, diverged = [np.zeros(1, np.int64)], [runner.point()], False
+    kept = np.arange(0, steps + every, every)
+    points, count, diverged = np.empty((len(kept), len(system.variables)), runner.point().dtype), 1, False
+    points[0] = runner.point()
     for done, length, records in _legs(steps, every, _LEG[is_precise]):
         found, lost_at = runner.advance(length, records)
-        reached = done + length * np.arange(1, len(found) + 1)
-        if diverged := lost_at is not None:
-            reached[-1] = done + (lost_at or 0)
-        if diverged or reached[-1] % every == 0 or reached[-1] == steps:
-            kept.append(reached)
-            points.append(found)
+        diverged, reached = lost_at is not None, done + (lost_at or length * records)
+        if diverged or reached % every == 0 or reached == steps:
+            points[count : count + len(found)] = found
+            count += len(found)
+            kept[count - 1] = reached
         if diverged:
             break
         if progress:
-            progress(int(reached[-1]), steps)
-    path = np.concatenate(points).T
+            progress(reached, steps)
+    path = points[:count].T
     names = [unclashed(name, FIELDS) for name in system.variables]
     floats = path.astype(float, copy=False)
     settings = runs.settings() | {"steps": steps, "every": every, "digits": digits, "variables": names}
     attrs = attributes("path", system, runs.parameters.description(), **settings)
     attrs["outcome"] = str(Outcome.DIVERGED if diverged else _outcome(system, runs, floats[:, :1], runner.table()))
     fields = {**dict(zip(names, path)), "distance": runs.distance(floats)}
-    return xr.Dataset({name: ("step", row) for name, row in fields.items()}, {"step": np.concatenate(kept)}, attrs)
+    return xr.Dataset({name: ("step", row) for name, row in fields.items()}, {"step": kept[:count]}, attrs)
 
 
 def check_length(points: int, variables: int, is_precise: bool = False) -> None:
@@ -85,7 +87,7 @@ def _legs(steps: int, every: int, longest: int) -> Iterator[tuple[int, int, int]
     done = 0
     while done < steps:
         length = min(every - done % every, steps - done, longest)
-        records = min(longest, steps - done) // every if length == every else 1
+        records = min(_MOST_RECORDS, min(longest, steps - done) // every) if length == every else 1
         yield done, length, records
         done += length * records
 

@@ -15,7 +15,7 @@ Box = Floats
 LOCAL_BELOW = 100
 """With less effort than this, each point is dear, and the best of the first sample is only improved locally."""
 _MOST_EXCHANGES = 12
-_GAP = 1e-7
+_GAP, _SETTLED, _CROSSOVER = 1e-7, 1e-8, 0.95
 
 
 def minimax(
@@ -67,12 +67,12 @@ def _sample(box: Box, count: int, generator: np.random.Generator) -> Floats:
 
 def _evolved(objective: Excess, box: Box, effort: int, generator: np.random.Generator) -> Floats:
     """Differential evolution needs no gradient, and the optimum here sits on a kink where there is none."""
-    from scipy.optimize import differential_evolution, minimize  # Slow to load, and figures import this module too.
-
     sample = _sample(box, effort, generator)
     size = min(20 * len(box), max(6, effort // 10))
     ranked = sample[:, np.argsort(objective(sample))]
     if effort < LOCAL_BELOW:
+        from scipy.optimize import minimize  # Slow to load.
+
         first, middle = ranked[:, 0], box.mean(axis=1)
         simplex = [first, *(first + np.diag(np.where(first < middle, 0.2, -0.2) * (box[:, 1] - box[:, 0])))]
         options = {"initial_simplex": simplex, "maxfev": 4 * effort, "xatol": 1e-7, "fatol": 1e-9}
@@ -82,21 +82,31 @@ def _evolved(objective: Excess, box: Box, effort: int, generator: np.random.Gene
     population = np.concatenate(
         [ranked[:, : size // 2], ranked[:, size // 2 :: max(1, effort // (4 * size))][:, : size - size // 2]], axis=1
     )
-    found = differential_evolution(
-        objective,
-        box,
-        strategy="rand1bin",
-        init=population.T,
-        maxiter=min(400 * len(box), effort // 4),
-        tol=1e-8,
-        atol=1e-18,
-        recombination=0.95,
-        rng=generator,
-        polish=False,
-        updating="deferred",
-        vectorized=True,
-    )
-    return np.clip(found.x, box[:, 0], box[:, 1])  # type: ignore[no-any-return]
+    return _differential_evolution(objective, population, box, min(400 * len(box), effort // 4), generator)
+
+
+def _differential_evolution(
+    objective: Excess, population: Floats, box: Box, generations: int, generator: np.random.Generator
+) -> Floats:
+    """The scheme rand/1/bin. SciPy's own spends several times as long between points as a kernel does on them."""
+    (dimensions, size), low, high = population.shape, box[:, :1], box[:, 1:]
+    values, members = objective(population), np.arange(size)
+    for _ in range(generations):
+        if values.std() <= _SETTLED * abs(values.mean()) + 1e-18:
+            break
+        # Three different offsets give each member three different partners.
+        others = generator.permutation(size)
+        base, first, second = (population[:, others[(members + k) % size]] for k in generator.permutation(size)[:3])
+        is_crossed = generator.random(population.shape) < _CROSSOVER
+        is_crossed[generator.integers(dimensions, size=size), members] = True
+        trials = np.where(is_crossed, base + generator.uniform(0.5, 1) * (first - second), population)
+        # Half way to a bound that was passed, so that an optimum on the bound is reached quickly.
+        trials = np.where(
+            trials < low, (population + low) / 2, np.where(trials > high, (population + high) / 2, trials)
+        )
+        found = objective(trials)
+        population, values = np.where(found <= values, trials, population), np.minimum(found, values)
+    return np.array(population[:, values.argmin()])
 
 
 def _simplest(objective: Excess, point: Floats, box: Box) -> Floats:
