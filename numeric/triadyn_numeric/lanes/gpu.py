@@ -18,8 +18,10 @@ _OPTIONS = ("--fmad=false",)
 def usable_cupy() -> Any:
     try:
         import cupy
-    except ImportError:
-        raise missing_extra("The cuda engine", "CuPy", "cuda") from None
+    except ImportError as error:
+        if error.name == "cupy":
+            raise missing_extra("The cuda engine", "CuPy", "cuda") from None
+        raise InputError(f"CuPy does not load ({shorten(error.__cause__ or error)}). Check the CUDA toolkit.") from None
     try:
         cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
