@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 REGION := dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0
 
-.PHONY: demo test lint wheel bench paper lock
+.PHONY: demo test lint wheel lowest bench paper lock
 
 demo: $(READY)
 	mkdir -p demo
@@ -27,6 +27,14 @@ wheel: $(READY)
 	$(BIN)/uv venv -q --python $(BIN)/python "$$work/venv"; \
 	$(BIN)/uv pip install -q --python "$$work/venv" -c requirements.lock "$$work"/*.whl; \
 	cd "$$work"; venv/bin/triadyn map $(REGION) --check -o region.png -o region.csv
+
+# The tests with the lowest version that we declare of each dependency.
+lowest: $(READY)
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BIN)/uv venv -q --python $(BIN)/python "$$work"; \
+	$(BIN)/uv pip install -q --python "$$work" --resolution lowest-direct ".[gan,dask]" --reinstall-package triadyn \
+		"pytest>=8" "pytest-xdist>=3.6" "hypothesis>=6.100" "optax>=0.2.4"; \
+	"$$work"/bin/pytest -q -n auto -o filterwarnings=default
 
 bench: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock --group bench

@@ -130,7 +130,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     assert td.gans.load(tmp_path).step == 500
     resumed, straight = td.gans.train(steps=1200, folder=tmp_path), td.gans.train(steps=1200)
     assert resumed.history == straight.history and (resumed.sample(50) == straight.sample(50)).all()
-    with pytest.raises(td.InputError, match="different seed"):
+    with pytest.raises(td.InputError, match="its seed"):
         td.gans.train(steps=1200, seed=1, folder=tmp_path)
 
 

@@ -61,6 +61,15 @@ def test_a_streamed_sweep_equals_one_in_memory(tmp_path, monkeypatch):
     xr.testing.assert_identical(streamed, td.sweep(TRILINEAR, values, **run))
 
 
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_lost_chunk_is_noticed_and_made_again(damage, tmp_path):
+    whole = td.radius_map(DUAL, TRIADS, store=tmp_path / "map.zarr").load()
+    damage(tmp_path / "map.zarr/radius/c/5/1/0")
+    with pytest.raises(td.InputError, match="are whole"):
+        td.load(tmp_path / "map.zarr")
+    xr.testing.assert_identical(td.radius_map(DUAL, TRIADS, store=tmp_path / "map.zarr"), whole)
+
+
 def custom(factor):
     class Scaled(td.Method):
         eta: object = "eta"

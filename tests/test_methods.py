@@ -83,7 +83,7 @@ def test_against_optax(method, reference):
     import jax
     import optax
 
-    with jax.enable_x64():
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64():
         optimiser, point = reference(optax), jax.numpy.array(START, float)
         state = optimiser.init(point)
         for _ in range(20):

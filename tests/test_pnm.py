@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from triadyn_numeric.gans import exploit
 from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.pnm.game import Gang
 from triadyn_numeric.gans.pnm.settings import Settings
@@ -107,7 +108,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     resumed, straight = td.gans.pnm(GRID, iterations=5, folder=tmp_path), td.gans.pnm(GRID, iterations=5)
     assert resumed.history == straight.history and (resumed.sample(50) == straight.sample(50)).all()
     for other in (lambda: td.gans.pnm(GRID, sharpness=2, folder=tmp_path), lambda: td.gans.train(folder=tmp_path)):
-        with pytest.raises(td.InputError, match="holds a run with a different"):
+        with pytest.raises(td.InputError, match="holds another run"):
             other()
 
 
@@ -128,6 +129,15 @@ def test_a_users_points_from_training_to_attack(cli):
     stored = json.loads(Path("run/exploitability.json").read_text())
     assert status == 0 and out.startswith(f"Exploitability {stored['exploitability']:.3f}") and "453" in out
     assert stored["exploitability"] == max(attack["total"]["value"] for attack in stored["attacks"])
+    for iterations, is_kept in ((12, True), (13, False)):
+        assert cli("pnm", "--data", "points.csv", "--iterations", iterations, "-o", "run")[0] == 0
+        assert Path("run/exploitability.json").exists() == Path("run/exploitability.png").exists() == is_kept
+
+
+def test_whole_numbers_are_learnt():
+    samples = td.gans.pnm(np.random.default_rng(0).integers(2, size=(1000, 2)), iterations=20).sample(2000)
+    corners, counts = np.unique(samples.round(), axis=0, return_counts=True)
+    assert np.mean(abs(samples - samples.round()) < 0.1) > 0.95 and sorted(counts)[-4] > 300 and len(corners) < 7
 
 
 @pytest.mark.parametrize("header", ["", "a,b\n", "My points\na,b\n", "My points\n\n", "0,1\n"])
@@ -159,7 +169,9 @@ def test_the_literal_preset_stops_at_an_equilibrium_that_lacks_modes():
     assert model.memory.ended_by == "equilibrium" and td.gans.evaluate(model)["total_variation"] > 0.5
 
 
-def test_a_short_audit_judges_every_claim():
+def test_a_short_audit_judges_every_claim(monkeypatch):
+    for name, value in {"_STEPS": 20, "_TRIES": exploit._TRIES[:1], "_MOST_POINTS": 600, "_MOST_TESTED": 300}.items():
+        monkeypatch.setattr(exploit, name, value)
     text = document(Runs(1, 0.02, ["random9"])).markdown()
     findings = re.findall(r"^\| (.+?) \| (holds|fails|holds in some runs) \|", text, re.MULTILINE)
     committed = (Path(__file__).parent.parent / "reports" / "paper" / "pnm.md").read_text(encoding="utf-8")

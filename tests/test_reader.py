@@ -53,6 +53,8 @@ def test_each_form_means_the_obvious_thing(typed, meant):
         (r"\sum x", r"Cannot read \\sum"),
         (r"\sqrt[3]{x}", "as a power"),
         (r"\frac12", "Expected '{'"),
+        ("\tau x", "read as an escape"),
+        ("2 \times x + \nu", "read as an escape"),
         ("0,5", "with a point"),
         ("x +", "Expected a number"),
         ("(x", r"Expected '\)'"),

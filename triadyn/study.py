@@ -43,6 +43,8 @@ def load_study(path: str | PathLike[str]) -> Study:
 
 
 def read_table(path: Path) -> Table:
+    if path.is_dir():
+        raise InputError(f"'{path}' is a folder, not a study. To use a store again, repeat the command that made it.")
     if not path.is_file():
         raise InputError(f"There is no study file '{path}'. Check the name.")
     if path.stat().st_size > _LARGEST_FILE:
@@ -53,7 +55,8 @@ def read_table(path: Path) -> Table:
         raise InputError(f"'{path}' is not UTF-8 text. Save it with that encoding.") from None
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise InputError(
-            f"'{path}' is not valid TOML: {shorten(error)}. Put text and formulas in straight quotes."
+            f"'{path}' is not valid TOML: {shorten(error)}. Put text and formulas in straight quotes, and those with "
+            "a backslash in single ones."
         ) from None
     _check_keys(table, _KEYS, "a study")
     for key in ("players", "values", "equilibrium"):

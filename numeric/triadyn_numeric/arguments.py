@@ -12,7 +12,9 @@ MOST_STEPS = 10**13
 def whole(value: object, what: str, least: int = 0, most: int = MOST_STEPS) -> int:
     """Accepts 1e5 too."""
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or float(value) % 1:
-        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {shorten(value)}.")
+        raise InputError(
+            f"{what} must be a whole number from {least} to {most:,}, not {shorten(value).removesuffix('.0')}."
+        )
     return int(float(value))
 
 

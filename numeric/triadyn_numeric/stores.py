@@ -3,10 +3,11 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import islice
 from math import prod
 from os import PathLike
 from pathlib import Path
@@ -23,7 +24,6 @@ from triadyn_numeric.grid import Grid, Region, chunk_shape, regions
 from triadyn_numeric.workers import Progress
 
 _RECORD = "streaming"
-"""The attribute that holds the chunks' shape, how many are finished, and the job's fingerprint."""
 _UNFINISHED_CODE = -1
 
 
@@ -44,16 +44,47 @@ class ChunkedJob:
         return digest.hexdigest()
 
 
+def _cells(region: Region) -> int:
+    return prod(piece.stop - piece.start for piece in region)
+
+
+@dataclass
+class _Record:
+    """How far a store has come."""
+
+    shape: Sequence[int]
+    chunk: Sequence[int]
+    fingerprint: str
+    fields: list[str] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+    """The bytes in each finished chunk. Zarr itself would read a lost file as a chunk of NaNs."""
+
+    @property
+    def finished(self) -> list[Region]:
+        return list(islice(regions(self.shape, self.chunk), len(self.sizes)))
+
+    @property
+    def cells(self) -> int:
+        return sum(map(_cells, self.finished))
+
+    def size_of(self, path: Path, region: Region) -> int:
+        key = [str(piece.start // step) for piece, step in zip(region, self.chunk)]
+        places = (path.joinpath(name, "c", *key) for name in self.fields)
+        return sum(file.stat().st_size for place in places for file in (place, place / "0") if file.is_file())
+
+    def forget_damaged(self, path: Path) -> None:
+        is_whole = [self.size_of(path, region) == size for region, size in zip(self.finished, self.sizes)]
+        del self.sizes[[*is_whole, False].index(False) :]
+
+
 def streamed(job: ChunkedJob, store: str | PathLike[str], progress: Progress | None) -> xr.Dataset:
     """Chunks are finished in order, and each is counted only once it is written, so a kill at any time is safe."""
     path, size = as_path(store), job.grid.size
     check_output(path, [STORE_SUFFIX])
-    record = _resumed(job, path) or {
-        "shape": chunk_shape(job.grid.shape, job.cells_per_chunk),
-        "finished": 0,
-        "fingerprint": job.fingerprint(),
-    }
-    done = record.get("cells", 0)
+    record = _resumed(job, path) or _Record(
+        job.grid.shape, chunk_shape(job.grid.shape, job.cells_per_chunk), job.fingerprint()
+    )
+    done = record.cells
     if (needed := (size - done) * job.bytes_per_cell) > (free := shutil.disk_usage(path.parent).free):
         raise LimitError(
             f"This needs {needed / 1e9:,.1f} GB more in '{path}', and its disk has {free / 1e9:,.1f} GB free. Use "
@@ -67,32 +98,34 @@ def streamed(job: ChunkedJob, store: str | PathLike[str], progress: Progress | N
 
     writing: Future[None] | None = None
     with ThreadPoolExecutor(1) as writer:  # One chunk is written while the next is computed.
-        for region in regions(job.grid.shape, record["shape"], record["finished"]):
-            cells = prod(piece.stop - piece.start for piece in region)
-            chunk = job.compute(region, partial(report, done, cells))
+        for region in regions(job.grid.shape, record.chunk, len(record.sizes)):
+            chunk = job.compute(region, partial(report, done, _cells(region)))
+            done += _cells(region)
             if writing:
                 writing.result()
-            record = record | {"finished": record["finished"] + 1, "cells": (done := done + cells)}
             writing = writer.submit(_write, job, path, region, chunk, record)
     if writing:
         writing.result()
     return open_store(path)
 
 
-def _opened(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def _opened(path: Path) -> tuple[dict[str, Any], _Record]:
     """The result's attributes, and the record."""
     try:
         attrs: dict[str, Any] = dict(zarr.open_group(path, mode="r").attrs)
-        record = attrs.pop(_RECORD)
-    except (OSError, ValueError, KeyError) as error:
+        check_version(attrs)
+        record = _Record(**attrs.pop(_RECORD))
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"'{path}' is not a store that triadyn wrote, or it is damaged ({shorten(error, 60)}). Choose another name."
         ) from None
-    check_version(attrs)
+    record.forget_damaged(path)
     return attrs, record
 
 
-def _resumed(job: ChunkedJob, path: Path) -> dict[str, Any] | None:
+def _resumed(job: ChunkedJob, path: Path) -> _Record | None:
     if not path.exists() or not any(path.iterdir()):
         return None
     attrs, record = _opened(path)
@@ -100,7 +133,7 @@ def _resumed(job: ChunkedJob, path: Path) -> dict[str, Any] | None:
         json.loads(a["study"]) | json.loads(a["settings"]) | {"kind": a["kind"]} for a in (job.attrs, attrs)
     )
     changed = sorted(key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key))
-    if changed or record["fingerprint"] != job.fingerprint():
+    if changed or record.fingerprint != job.fingerprint():
         what = "kind" if "kind" in changed else ", ".join(changed) or "updates or axes"
         raise InputError(f"'{path}' holds another study: it differs in its {what}. Choose another name, or remove it.")
     for leftover in path.rglob("*.partial"):  # Zarr's own temporary files, if it was killed while writing.
@@ -108,8 +141,9 @@ def _resumed(job: ChunkedJob, path: Path) -> dict[str, Any] | None:
     return record
 
 
-def _write(job: ChunkedJob, path: Path, region: Region, chunk: xr.Dataset, record: dict[str, Any]) -> None:
-    if record["finished"] == 1:
+def _write(job: ChunkedJob, path: Path, region: Region, chunk: xr.Dataset, record: _Record) -> None:
+    if not record.fields:
+        record.fields = list(map(str, chunk))
         with replacing(path) as temporary:
             _create(job, temporary, chunk, record)
             _fill(temporary, region, chunk, record)
@@ -117,36 +151,38 @@ def _write(job: ChunkedJob, path: Path, region: Region, chunk: xr.Dataset, recor
         _fill(path, region, chunk, record)
 
 
-def _create(job: ChunkedJob, path: Path, chunk: xr.Dataset, record: dict[str, Any]) -> None:
+def _create(job: ChunkedJob, path: Path, chunk: xr.Dataset, record: _Record) -> None:
     group, count = zarr.open_group(path, mode="w", attributes=job.attrs), len(job.grid.axes)
-    for name, field in chunk.items():
-        dimensions, others, is_code = list(map(str, field.dims)), field.shape[count:], field.dtype.kind == "i"
+    for name, values in chunk.items():
+        dimensions, others, is_code = list(map(str, values.dims)), values.shape[count:], values.dtype.kind == "i"
         group.create_array(
             str(name),
             shape=(*job.grid.shape, *others),
-            chunks=(*record["shape"], *others),
-            dtype=field.dtype,
+            chunks=(*record.chunk, *others),
+            dtype=values.dtype,
             fill_value=_UNFINISHED_CODE if is_code else np.nan,
             compressors="auto" if is_code else None,  # Compressing floats would take longer than finding them.
             dimension_names=dimensions,
         )
     coordinates = {str(name): coordinate.values for name, coordinate in chunk.coords.items()}
-    for name, values in (coordinates | dict(zip(dimensions, (axis.floats for axis in job.grid.axes.values())))).items():
-        group.create_array(name, data=values, dimension_names=[name], fill_value=np.nan)
+    for name, axis in (coordinates | dict(zip(dimensions, (axis.floats for axis in job.grid.axes.values())))).items():
+        group.create_array(name, data=axis, dimension_names=[name], fill_value=np.nan)
 
 
-def _fill(path: Path, region: Region, chunk: xr.Dataset, record: dict[str, Any]) -> None:
+def _fill(path: Path, region: Region, chunk: xr.Dataset, record: _Record) -> None:
     group: Any = zarr.open_group(path, mode="r+")
-    for name, field in chunk.items():
-        group[name][region] = field.values
-    group.attrs[_RECORD] = record | {"fields": list(chunk)}
+    for name, values in chunk.items():
+        group[name][region] = values.values
+    record.sizes.append(record.size_of(path, region))
+    group.attrs[_RECORD] = asdict(record)
 
 
 def open_store(path: Path) -> xr.Dataset:
     """Its fields stay on the disk until they are used."""
     attrs, record = _opened(path)
-    result: xr.Dataset = xr.open_zarr(path, chunks=None, consolidated=False)[record["fields"]]
-    size = min(field.size for field in result.values())
-    if record["cells"] < size:
-        raise InputError(f"'{path}' holds only {record['cells']:,} of {size:,} cells. Run its job again to finish it.")
+    if record.cells < (size := prod(record.shape)):
+        raise InputError(
+            f"Only {record.cells:,} of the {size:,} cells in '{path}' are whole. Run its job again to finish it."
+        )
+    result: xr.Dataset = xr.open_zarr(path, chunks=None, consolidated=False)[record.fields]
     return result.drop_encoding().drop_attrs().assign_attrs(attrs)

@@ -18,7 +18,7 @@ EXECUTOR_TASKS = 64
 
 
 def check_helpers(executor: object, progress: object) -> None:
-    if executor is not None and not hasattr(executor, "submit"):
+    if executor is not None and not isinstance(executor, Executor):
         raise InputError("executor must be a concurrent.futures.Executor, such as ThreadPoolExecutor(4).")
     if progress is not None and not callable(progress):
         raise InputError("progress must be a function, which is called with the work done and the work in all.")

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ def write_results(model: Model, folder: Folder) -> dict[str, Any]:
     """Write samples.csv, metrics.json, history.csv, samples.png and curves.png, and return the metrics."""
     folder, metrics, data = as_path(folder), evaluate(model), model.data
     folder.mkdir(parents=True, exist_ok=True)
+    _drop_stale_attack(model, folder)
     header = list(map(_inert, data.columns))
     if isinstance(model, GanModel) and model.is_labelled:
         each = max(100, SAMPLES // len(data.labels))
@@ -37,9 +39,17 @@ def write_results(model: Model, folder: Folder) -> dict[str, Any]:
 
 
 def write_exploitability(result: Exploitability, model: Model, folder: Path) -> None:
-    """With how far the model had trained, since the folder may later hold a longer run."""
     _write_json(folder / "exploitability.json", result.facts() | {"model": model.summary()})
     save_figure(exploitability_figure(result), folder / "exploitability.png")
+
+
+def _drop_stale_attack(model: Model, folder: Path) -> None:
+    """Results of an attack on the model as it was before training went on."""
+    path = folder / "exploitability.json"
+    with suppress(OSError, ValueError, KeyError):
+        if json.loads(path.read_text(encoding="utf-8"))["model"] != model.summary():
+            path.unlink()
+            path.with_suffix(".png").unlink()
 
 
 def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

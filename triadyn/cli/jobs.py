@@ -13,7 +13,7 @@ from triadyn_symbolic.errors import InputError, missing_extra, shorten
 
 from triadyn.cli import output
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 5, 30
+_CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
 
 
 @contextmanager

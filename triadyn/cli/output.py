@@ -39,7 +39,7 @@ def write(result: Any, paths: list[Path], kind: str | None = None) -> None:
             save_figure(triadyn.plot(result, kind), path)
         elif path.suffix.lower() != STORE_SUFFIX:  # A store fills as its job runs.
             triadyn.report(result).save(path)
-        typer.echo(f"Wrote {path}", err=True)
+        typer.echo(f"{'Stored in' if path.suffix.lower() == STORE_SUFFIX else 'Wrote'} {path}", err=True)
 
 
 def show(text: object, facts: dict[str, Any], as_json: bool) -> None:

@@ -129,7 +129,9 @@ def resumed(folder: Folder | None, kind: type[M], settings: Mapping[str, Any]) -
     changed = [name for name, value in settings.items() if model.settings.get(name) != value]
     if changed or not isinstance(model, kind):
         what = " and ".join(changed) if isinstance(model, kind) else "kind of model"
-        raise InputError(f"'{folder}' holds a run with a different {what}. Choose another folder, or remove it.")
+        raise InputError(
+            f"'{folder}' holds another run: it differs in its {what}. Choose another folder, or remove it."
+        )
     return model
 
 

@@ -117,7 +117,7 @@ def _draw_spread(axes: Axes, method: str, across: Any, values: Any) -> None:
     """A row of `values` for each of `across`: the median, and the range over seeds."""
     low, middle, high = np.quantile(values, [0, 0.5, 1], axis=1)
     axes.errorbar(
-        across, middle, [middle - low, high - middle], "o-", color=_COLOURS[method], capsize=3, label=NAMES[method]
+        across, middle, [middle - low, high - middle], fmt="o-", color=_COLOURS[method], capsize=3, label=NAMES[method]
     )
 
 

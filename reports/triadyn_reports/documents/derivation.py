@@ -89,10 +89,8 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     stages = [listed(list(map(sp.Symbol, stage)), " and ") for stage in dynamics.stages]
     order = [part for stage in stages for part in (", then ", *stage)][1:]
     names = sorted({method_name(rule).replace("+", " over ") for rule in dynamics.rules.values()})
-    together = ", together" if len(stages) == 1 and len(game.players) > 1 else ""
-    yield Paragraph(
-        [f"The method is {' and '.join(names)}. In each round they move in this order: ", *order, f"{together}."]
-    )
+    moves = ["they all move together"] if len(stages) == 1 else ["they move in this order: ", *order]
+    yield Paragraph([f"The method is {' and '.join(names)}. In each round ", *moves, "."])
 
 
 def update_equations(system: System, binding: Binding) -> list[Equation]:

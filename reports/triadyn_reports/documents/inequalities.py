@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 from triadyn_symbolic.closed_form.conditions import Conditions, Region, SmallSteps
+from triadyn_symbolic.closed_form.criterion import Boundary
 
 from triadyn_reports.documents.blocks import Block, Equation, Equations, Paragraph, listed
 
@@ -19,6 +20,10 @@ def _region(region: Region, lead: list[object], always: str, never: str) -> Iter
     if region.definitions:
         yield Paragraph("where")
         yield Equations([Equation(name, value) for name, value in region.definitions.items()])
+    if Boundary.AUXILIARY in region.boundaries:
+        yield Paragraph(
+            "An auxiliary condition is no boundary itself: it picks one of the regions that the others enclose."
+        )
 
 
 def _chained(assumption: sp.Basic) -> Iterator[list[object]]:

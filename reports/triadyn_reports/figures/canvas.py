@@ -83,7 +83,8 @@ def caption(result: xr.Dataset) -> str:
     fixed = {name: value for name, value in study["values"].items() if isinstance(value, str) and ":" not in value}
     fixed |= {name: coordinate.item() for name, coordinate in result.coords.items() if coordinate.ndim == 0}
     stages = [", ".join(map(label, stage.split(", "))) for stage in study.get("order", "").split(" > ") if stage]
-    pieces = [f"order {' → '.join(stages)}"] if len(study.get("players", ())) > 1 else []
+    order = f"order {' → '.join(stages)}" if len(stages) > 1 else "simultaneous play"
+    pieces = [order] if len(study.get("players", ())) > 1 else []
     pieces += [setting(name, value) for name, value in fixed.items()]
     return "\n".join(";  ".join(pieces[first : first + 5]) for first in range(0, len(pieces), 5))
 

@@ -104,6 +104,7 @@ def add_scale(figure: Figure, beside: list[Axes], scale: MarginScale) -> None:
     bar = figure.colorbar(ScalarMappable(**scale.style), ax=beside, label="spectral radius", aspect=28)
     positions, labels = scale.ticks()
     bar.set_ticks(positions, labels=labels, fontsize=9)
+    bar.ax.set_ylim(float(scale(1.0)), 1)  # No radius is below 0.
     bar.ax.axhline(0, color="black", linewidth=1.2)
 
 

@@ -30,6 +30,9 @@ def latex_name(name: str) -> str:
     if name.endswith(TRANSPOSED):
         return rf"{latex_name(name.removesuffix(TRANSPOSED))}^{{\top}}"
     name, _, time = name.partition("@")
+    if owned := re.fullmatch(r"([A-Za-z]+)_([A-Za-z]+)([0-9]+)", name):  # L_q1 is that of player q1.
+        result = f"{_latex_word(owned[1], 'mathit')}_{{{_latex_word(owned[2], 'mathrm')}_{{{owned[3]}}}}}"
+        return f"{result}^{{({time})}}" if time else result
     base, *subscripts = re.findall(r"[A-Za-z]+|[0-9]+", name)
     result = _latex_word(base, "mathit")
     if subscripts:

@@ -26,6 +26,10 @@ _SIGNS = {"**": "^", "==": "=", "≤": "<=", "≥": ">=", "≠": "!=", "÷": "/"
     "·⋅×∗", "*"
 )
 _COMMANDS = {"sqrt": "√", "cdot": "*", "times": "*", "div": "/", "le": "<=", "ge": ">=", "ne": "!="}
+_ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
+_WORDS = (*GREEK, *FUNCTIONS, "frac", "tfrac", "times", "right", "neq", "varphi", "vartheta", "varepsilon")
+_SWALLOWED = re.compile(f"(?:{'|'.join(_ESCAPES[w[0]] + w[1:] for w in _WORDS if w[0] in _ESCAPES)})(?![A-Za-z])")
+"""What is left of \\tau or \\rho in a string that has escapes. Otherwise they would pass for the names au and ho."""
 _STYLED = re.compile("[\U0001d400-\U0001d7ffℎ（）＋－＊／＝]")
 """The italic and bold letters of a PDF, and full-width signs. Each stands for one plain character."""
 
@@ -48,6 +52,13 @@ def tokenize(source: str) -> list[Token]:
     if len(source) > limits.TEXT_LENGTH:
         raise LimitError(f"The text has {len(source):,} characters; the limit is {limits.TEXT_LENGTH:,}. Shorten it.")
     tokens, place = [], 0
+    if swallowed := _SWALLOWED.search(source):
+        raise error_at(
+            source,
+            swallowed.start(),
+            "A backslash here was read as an escape, such as \\t. Put LaTeX in single quotes in a study, and in r'…' "
+            "in Python.",
+        )
     source = _STYLED.sub(lambda styled: unicodedata.normalize("NFKC", styled[0]), source)
     while place < len(source):
         match = _TOKEN.match(source, place)

@@ -28,9 +28,8 @@ class Gang:
     def __init__(self, data: Data, strategies: Strategies, seed: int) -> None:
         self.data, self.strategies, self.settings, self.seed = data, strategies, strategies.settings, seed
         random = np.random.default_rng(seed)
-        self.real, self.held_out = (
-            random.permutation(points)[:_MOST_REAL] for points in (data.training, data.held_out)
-        )
+        self.training, held_out = (_blurred(points, data, random) for points in (data.training, data.held_out))
+        self.real, self.held_out = (random.permutation(points)[:_MOST_REAL] for points in (self.training, held_out))
         self.landmarks, self.cloud_noise = KDTree(self.real[:_LANDMARKS]), _even_noise(strategies.dimensions)
         self._clouds = WeakKeyDictionary[Strategy, tuple[Any, float]]()
         self._on_real = WeakKeyDictionary[Strategy, float]()
@@ -103,7 +102,7 @@ class Gang:
 
     def _examples(self, fakes: Any, steps: int, random: np.random.Generator) -> Examples:
         uniform = max(_UNIFORM_BATCH, int(_BATCH * min(self.settings.uniform_weight, 1)))
-        real, fake = (drawn(points, random, steps, _BATCH) for points in (self.data.training, fakes))
+        real, fake = (drawn(points, random, steps, _BATCH) for points in (self.training, fakes))
         return Examples(real, fake, self.data.uniform(random, steps, uniform))
 
     def _classifier_response(
@@ -142,6 +141,15 @@ class Gang:
             (generator.weights, self.strategies.generator_rates(rate, np.exp(self._cloud(generator)[1])))
             for (generator, _), rate in zip(chosen, rates)
         ]
+
+
+def _blurred(points: Any, data: Data, random: np.random.Generator) -> Any:
+    """Noise for the columns in which a value repeats often. No generator could hit such a value, or learn to."""
+    commonest = np.array([np.unique(column, return_counts=True)[1].max() for column in data.points.T])
+    is_discrete = commonest > max(5, len(data.points) / 50)
+    if not is_discrete.any():
+        return points
+    return (points + _FIRST_WIDTH * is_discrete * random.normal(size=points.shape)).astype(np.float32)
 
 
 def _even_noise(dimensions: int) -> Any:
