@@ -1,4 +1,5 @@
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
@@ -7,6 +8,10 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import HARD, linear_games
+from triadyn_numeric.grid import Grid
+from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.maps.cells import margins_of
+from triadyn_numeric.maps.plan import Plan
 from triadyn_reports.audit import printed
 
 import triadyn as td
@@ -187,3 +192,14 @@ def test_check_copes_with_repeated_roots(seed):
     dynamics = td.Dynamics(game, td.Optimistic(), "simultaneous")
     found = td.check(dynamics, td.radius_map(dynamics, {"eta": [0.1, 0.5]}), seed=seed)
     assert [cell.measured_radius for cell in found.cells] == pytest.approx([0.4 + 0.26**0.5, 0.5**0.5], abs=1e-9)
+
+
+def test_clustered_roots_are_certified_afresh():
+    """With one momentum and a small step, five roots crowd about that momentum."""
+    players = "uvwxy"
+    losses = {p: f"{p}*({i + 1}*{p} + 2*{players[i - 1]} - {players[i - 2]})" for i, p in enumerate(players)}
+    system, values = td.Dynamics(td.Game(losses), td.HeavyBall(beta="b")), {"eta": [1e-7, 1e-3], "b": [-0.9, 0.01, 0.9]}
+    plan, cells = Plan.of(system, Grid.of(values)), np.arange(6)
+    found = margins_of(replace(plan.job(cells), is_afresh=True), Engine.NUMBA, cells)
+    exact = [td.stability(system, {"eta": eta, "b": b}).margin for eta in values["eta"] for b in values["b"]]
+    assert found == pytest.approx(exact, rel=4e-3)

@@ -1,7 +1,7 @@
 """Decides every cell of a plan: by the kernel, then by ever more exact means for those that remain."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from math import prod
@@ -84,7 +84,8 @@ class _Cells:
             self._store(cells[is_on_circle], np.zeros(is_on_circle.sum()))
             cells = cells[~is_on_circle]
         if len(cells) >= _PRECISE_FROM[self.engine.on_cpu]:
-            cells = self._through_kernel(plan.job(cells), _back_and_forth(cells, plan.grid))
+            cells = self._through_kernel(job := plan.job(cells), _back_and_forth(cells, plan.grid))
+            cells = self._through_kernel(replace(job, is_afresh=True), cells) if len(cells) else cells
         while len(cells) >= _PLANE_FROM[self.engine.on_cpu]:
             plane, places = fullest_plane(plan, cells)
             if len(places) < _PLANE_FROM[self.engine.on_cpu]:
@@ -129,7 +130,7 @@ def margins_of(job: Job, engine: Engine, cells: _Block | Indices) -> Floats:
         places = _visiting_order(count, 1, width)
         numbers, offset = cells[places.astype(np.intp)].astype(float), 0
     margins = np.empty(count)
-    layout = np.array([len(places), offset, *job.layout], dtype=float)
+    layout = np.array([len(places), offset, job.is_afresh, *job.layout], dtype=float)
     engine.run(job.kernel, width, [layout, numbers, places, margins, *job.tables])
     return margins
 

@@ -41,10 +41,14 @@ class Factor:
 
 
 class RootFinder:
-    """Guesses travel between calls as flat lists of values, so that loops can carry them."""
+    """Guesses travel between calls as flat lists of values, so that loops can carry them.
 
-    def __init__(self, lanes: Lanes, numbers: Single, factors: list[Factor]) -> None:
-        self.lanes, self.numbers, self.factors = lanes, numbers, factors
+    Guesses that follow a cluster of roots closer than the noise can resolve have huge discs. Where the mask `is_afresh`
+    holds, they come in from far away instead, and stop at the edge of the noise.
+    """
+
+    def __init__(self, lanes: Lanes, numbers: Single, factors: list[Factor], is_afresh: Value | None) -> None:
+        self.lanes, self.numbers, self.factors, self.is_afresh = lanes, numbers, factors, is_afresh
 
     def margin(self, previous: Carry, earlier: Carry, estimates: bool) -> tuple[Value, Carry]:
         """1 − radius, NaN where it could not be certified, and the roots to start the next cell from."""
@@ -98,6 +102,7 @@ class RootFinder:
         """The neighbour's roots, nudged so that real ones can pair up and pairs can part; or else a spiral."""
         lanes, lead, lift, guesses = self.lanes, self.numbers.lead, self.numbers.lift, []
         is_warm = lanes.abs(sum(previous, lanes.full(0))) < 1e100
+        is_warm = is_warm if self.is_afresh is None else is_warm & ~self.is_afresh
         for factor, roots in zip(self.factors, self._by_factor(previous)):
             # About the size of the largest root.
             second, third = (factor.sizes[max(0, factor.degree - k)] / factor.sizes[-1] for k in (1, 2))
@@ -202,6 +207,8 @@ class RootFinder:
         )
         if numbers.parts > 1:
             slack = lanes.muladd(size(excess), 4 * ROUNDING, slack)
+        if self.is_afresh is not None:
+            step_x, step_y = (lanes.where(self.is_afresh & (residual <= noise), 0.0, step) for step in (step_x, step_y))
         improved = (real - numbers.lift(step_x), imaginary - numbers.lift(step_y))
         # A repeated root exactly at λ = 1 would be approached for ever.
         moving = (residual > noise) & ((factor.sizes[0] > 0) | (square > 1e-6))

@@ -38,7 +38,8 @@ class RadiusKernel:
     width: int = 8
 
     def __call__(self, lanes: Lanes, memories: Sequence[Memory]) -> None:
-        """`layout` is the number of visits, an offset to `cells`, and each axis's stride and length."""
+        """`layout` is the number of visits, an offset to `cells`, 1 to start each cell afresh, and each axis's
+        stride and length."""
         layout, cells, places, margins, *tables = memories
         numbers = (Double if self.precise else Single)(lanes)
         constants, *axis_tables = (tables[i : i + numbers.parts] for i in range(0, len(tables), numbers.parts))
@@ -47,13 +48,14 @@ class RadiusKernel:
             position, roots, earlier = carry[0], carry[1 : 1 + parts], carry[1 + parts :]
             cell, axes = lanes.load(cells, position) + lanes.uniform(layout, 1), []
             for axis, table_parts in enumerate(axis_tables):
-                stride, length = lanes.uniform(layout, 2 + 2 * axis), lanes.uniform(layout, 3 + 2 * axis)
+                stride, length = lanes.uniform(layout, 3 + 2 * axis), lanes.uniform(layout, 4 + 2 * axis)
                 passed = lanes.floor(cell / stride)
                 index = passed - length * lanes.floor(passed / length)
                 axes.append(numbers.join([lanes.gather(part, index) for part in table_parts]))
             table = (numbers.join([lanes.uniform(part, index) for part in constants]) for index in count())
             factors, is_defined, is_undefined = self._factors(lanes, numbers, axes, table)
-            margin, found = RootFinder(lanes, numbers, factors).margin(roots, earlier, self.estimates)
+            is_afresh = lanes.uniform(layout, 2) > 0 if self.precise else None
+            margin, found = RootFinder(lanes, numbers, factors, is_afresh).margin(roots, earlier, self.estimates)
             margin = lanes.where(is_undefined, UNDEFINED_MARGIN, lanes.where(is_defined, margin, nan))
             lanes.scatter(margins, lanes.load(places, position), margin)
             position = position + lanes.width

@@ -29,6 +29,8 @@ class Job:
     kernel: RadiusKernel
     layout: tuple[int, ...]
     tables: tuple[Floats, ...]
+    is_afresh: bool = False
+    """Whether a precise kernel ignores the neighbours' roots, which is slower but copes with clusters."""
 
 
 class Plan:

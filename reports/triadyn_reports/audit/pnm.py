@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
+import numpy as np
 from triadyn_numeric.workers import Progress
 
 from triadyn_reports.audit.finding import Finding, Judgement, findings_table, median_and_range
@@ -134,8 +135,17 @@ def _variants(runs: Runs) -> Iterator[Finding]:
     )
 
 
+def _by_seed(runs: Runs, method: str) -> Iterator[Sequence[Run]]:
+    return zip(*map(runs.over_seeds, runs.sizes(method)))
+
+
+def _at_size_of(run: Run, sizes: Sequence[Run]) -> float:
+    own, *others = np.log([each.scores["parameters"] for each in (run, *sizes)])
+    return float(np.interp(own, others, list(map(at_papers_size, sizes))))
+
+
 def _figure_4(runs: Runs) -> Iterator[Finding]:
-    gan, mgan, mended, default = map(runs.over_seeds, ("vanilla", "mgan", "mended", "default"))
+    mended, default = map(runs.over_seeds, ("mended", "default"))
     growing = list(map(runs.over_seeds, runs.sizes("mended")))
     yield Finding(
         "Exploitability falls as the mixture grows",
@@ -148,15 +158,14 @@ def _figure_4(runs: Runs) -> Iterator[Finding]:
         Judgement.of_runs(at_papers_size(run) > _STILL_EXPLOITABLE for run in (*large_gan, *large_mgan)),
         f"The largest have {_spread(at_papers_size, large_gan)} and {_spread(at_papers_size, large_mgan)}.",
     )
-    smaller = [
-        next((run for run in reversed(row) if run.scores["parameters"] <= rival.scores["parameters"]), row[0])
-        for row, rival in zip(zip(*growing), gan)
-    ]
+    gans, mgans = (
+        [_at_size_of(run, sizes) for run, sizes in zip(mended, _by_seed(runs, m))] for m in ("vanilla", "mgan")
+    )
     yield Finding(
         "PNM is less exploitable than a GAN or an MGAN of the same size",
-        Judgement.of_runs(map(min, _below(at_papers_size, smaller, gan), _below(at_papers_size, smaller, mgan))),
-        f"Stopped at {_spread(_score('parameters'), smaller, 0)} parameters it has {_spread(at_papers_size, smaller)}, "
-        f"against {_spread(at_papers_size, gan)} and {_spread(at_papers_size, mgan)}.",
+        Judgement.of_runs(at_papers_size(run) < min(rivals) for run, *rivals in zip(mended, gans, mgans)),
+        f"It has {_spread(at_papers_size, mended)}. Interpolated to its size, the GAN has {median_and_range(gans)} and "
+        f"MGAN {median_and_range(mgans)}.",
     )
     yield Finding(
         f"Its exploitability stays near zero (under {_NEAR_ZERO}) against large attackers",
