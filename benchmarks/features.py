@@ -85,7 +85,7 @@ def sweep(side):
         TRILINEAR,
         f"sweep {words(values)} --start 1,0.8,0.6 --steps 1e5",
         lambda system: td.sweep(system, values, start=START, steps=100_000),
-        lambda: compiled()(*peers.axes(values)),
+        lambda: compiled()(values["eta"], *peers.axes(values)[1:]),
     )
 
 

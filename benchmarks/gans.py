@@ -59,7 +59,7 @@ def main():
     row(f"{ours:.1f}", f"{ours / 0.18:.0f}", f"{peer * 1e6:,.0f}", f"{peer * 180_000 / ours:.1f}×")
     header("worst of five seeds", "classes covered", "within 3σ", "accuracy")
     for gan in ("squid", "triple", "three-player"):
-        scores = [td.gans.evaluate(td.gans.train(gan, data, seed=seed), data) for seed in SEEDS]
+        scores = [td.gans.evaluate(td.gans.train(gan, data, seed=seed)) for seed in SEEDS]
         row(gan, *(f"{min(s[name] for s in scores):.4g}" for name in ("classes_covered", "within_3_sigma", "accuracy")))
 
 

@@ -88,8 +88,7 @@ def streamed(job: ChunkedJob, store: str | PathLike[str], progress: Progress | N
     if (needed := (size - done) * job.bytes_per_cell) > (free := shutil.disk_usage(path.parent).free):
         raise LimitError(
             f"This needs {needed / 1e9:,.1f} GB more in '{path}', and its disk has {free / 1e9:,.1f} GB free. Use "
-            "fewer "
-            "points, or another disk."
+            "fewer points, or another disk."
         )
 
     def report(before: int, cells: int, part: int, whole: int) -> None:

@@ -59,7 +59,7 @@ def _options(
 
 
 def program() -> None:
-    """Loading SymPy and xarray makes a million objects and no garbage, so collecting it would only add a quarter."""
+    """Loading SymPy and xarray makes many objects and little garbage, so the collector mostly wastes time."""
     gc.set_threshold(500_000)
     try:
         main()

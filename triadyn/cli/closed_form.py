@@ -60,7 +60,7 @@ def stable_set(
     from triadyn_reports.documents.results import intervals, stable_set_document
 
     paths, name = output.checked(outputs, output.DOCUMENT_SUFFIXES), canonical(name)
-    chosen = request.with_values([f"{name}={name}"]).study(ranges=False)
+    chosen = request.plus([f"{name}={name}"]).study(ranges=False)
     found = td.stable_set(chosen.system, name, chosen.values)
     pieces = [
         {
@@ -107,7 +107,7 @@ def tune(
 ) -> None:
     """The least radius over every NAME=LOW:HIGH. Writes a document, or a figure of the roots there."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
-    chosen = request.with_values(worst_case).study()
+    chosen = request.plus(worst_case).study()
     with output.progress("Tuning") as progress:
         best = td.tune(chosen.system, **_search(chosen.values, worst_case), progress=progress)
     output.show(best, _tuning(best), as_json)
@@ -134,7 +134,7 @@ def compare(
     from triadyn.study import game_from
 
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
-    request = request.with_values(worst_case)
+    request = request.plus(worst_case)
     table = request.table()
     game, values = game_from(table, table["values"])
     # The file's step sizes and momenta belong to its own method; only the game's constants carry over.

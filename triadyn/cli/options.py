@@ -50,7 +50,7 @@ class Request:
     at: At = None
     assume: Assume = None
 
-    def with_values(self, words: list[str] | None) -> "Request":
+    def plus(self, words: list[str] | None) -> "Request":
         return replace(self, assignments=[*(self.assignments or []), *(words or [])])
 
     @property

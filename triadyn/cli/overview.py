@@ -57,7 +57,7 @@ def paper(
         bool, typer.Option("--gans", help="Add the GANs and the second paper, as gans.md and pnm.md. Takes minutes.")
     ] = False,
 ) -> None:
-    """Reproduce and check the three-player paper. Writes README.md, index.html and the figures."""
+    """Reproduce and check the papers. Writes README.md, index.html and the figures."""
     parts: list[tuple[Callable[..., object], list[str]]] = [(td.audit, ["README.md", "index.html"])]
     if gans:
         parts += [(td.gans.audit, ["gans.md", "gans.html"]), (td.gans.pnm_audit, ["pnm.md", "pnm.html"])]

@@ -49,8 +49,7 @@ class Data:
         if counts.min() < _FEWEST_POINTS:
             raise InputError(
                 f"Only {counts.min()} of the points have the label '{shorten(names[counts.argmin()], 40)}', and a "
-                "class "
-                f"needs {_FEWEST_POINTS}. Check its spelling, or remove it."
+                f"class needs {_FEWEST_POINTS}. Check its spelling, or remove it."
             )
         if not np.ptp(points, axis=0).any():
             raise InputError("All the points are the same, so there is nothing to learn. Check the columns.")

@@ -65,9 +65,8 @@ def _dual_bilinear(runs: Experiments) -> Iterator[Finding]:
     yield Finding(
         "With equal momentum it converges only when alternating with negative momentum",
         Judgement.of(rule.holds and simultaneous == "never stable"),
-        f"Simultaneous play is {simultaneous} for momenta in (−1, 1). Alternating play is stable exactly for "
-        f"η/√2 − 1 < β < 0, so −0.99 and −1 diverge at η = {ETA} (radii {radii[0]:.6f} and {radii[1]:.6f}). Unequal "
-        "momenta "
+        f"Simultaneous play is {simultaneous} for momenta in (−1, 1). Alternating play is stable exactly for η/√2 − 1 "
+        f"< β < 0, so −0.99 and −1 diverge at η = {ETA} (radii {radii[0]:.6f} and {radii[1]:.6f}). Unequal momenta "
         f"need not all be negative: of {int(stable.sum()):,} stable triads in the 20×20×20 grid, "
         f"{int(positive.sum())} hold a positive one.",
     )
@@ -139,10 +138,9 @@ def _simultaneous(runs: Experiments) -> Iterator[Finding]:
         "Simultaneous play comes to rest for either sign of momentum, leaving the maximizer over",
         Judgement.of([all(_left_over(run) == "theta" for run in symmetric), precise.attrs["outcome"] != "diverged"]),
         f"It does from {SYMMETRIC}, since |φ| = |ψ| is kept for ever, but the resting point is unstable. From "
-        f"{GENERAL} with "
-        f"no momentum, float64 comes to rest at θ = {rounded['theta'].item():.1f} only because φ rounds to exactly "
-        "−ψ: with "
-        f"60 digits the same run has {precise.attrs['outcome']} by step {int(precise['step'][-1]):,}.",
+        f"{GENERAL} with no momentum, float64 comes to rest at θ = {rounded['theta'].item():.1f} only because φ "
+        f"rounds to exactly −ψ: with 60 digits the same run has {precise.attrs['outcome']} by step "
+        f"{int(precise['step'][-1]):,}.",
     )
     alike = [
         _left_over(runs.equal_momentum("maximizer-first", -0.5, start))
@@ -170,9 +168,8 @@ def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
         "A negative maximizer momentum allows convergence, with minimizer momenta of either sign",
         Judgement.of(len(signs) == 2),
         f"For some triads; it is neither necessary nor sufficient. From {GENERAL}, {int(negative.sum()):,} of "
-        f"{near.size // 2:,} triads "
-        f"with a negative one end within 0.5 of the origin, and so do {int(near.sum() - negative.sum())} with a "
-        "positive one.",
+        f"{near.size // 2:,} triads with a negative one end within 0.5 of the origin, and so do "
+        f"{int(near.sum() - negative.sum())} with a positive one.",
     )
     distance = runs.approach["distance"].values
     slope = np.log10(distance[-10_000:].mean() / distance[49_000:50_000].mean())
@@ -187,9 +184,8 @@ def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
         "Maximizer-first play can reach the origin (Fig. 5)",
         Judgement.of(bool(slope < -0.4)),
         f"With momenta {CONVERGING} and η = 0.1 from {SYMMETRIC}, the distance falls like t to the power {slope:.2f} "
-        "and is "
-        f"{distance[-1]:.5f} after 500,000 steps. "
-        f"Alternating play can too: with (-0.8, 0.6, 0) it is at {float(other['distance'][-1]):.5f}.",
+        f"and is {distance[-1]:.5f} after 500,000 steps. Alternating play can too: with (-0.8, 0.6, 0) it is at "
+        f"{float(other['distance'][-1]):.5f}.",
     )
     wins = {
         limit: [

@@ -86,8 +86,7 @@ def _background() -> Iterator[Finding]:
             f"Eq. {number}, the {name} as two coupled games",
             Judgement.of(jacobian[i][j] == jacobian[j][i] == 0),
             f"For general quadratic losses with these arguments, the Jacobian's blocks between {first} and {second} "
-            "are "
-            f"{jacobian[i][j]} and {jacobian[j][i]}.",
+            f"are {jacobian[i][j]} and {jacobian[j][i]}.",
         )
 
 

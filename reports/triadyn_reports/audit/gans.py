@@ -99,16 +99,14 @@ def _reproduction(squid: _Runs, triple: _Runs, printed: _Runs, steps: int) -> It
             "Eqs. 16 and 17, the game and the discriminator's loss",
             Judgement.of(squid.covering == seeds),
             f"With them, and Eqs. 18 and 19 read as the paper's prose describes, {squid.covering} of {seeds} seeds "
-            "cover all six "
-            f"classes. The share of samples within 3σ is {squid.spread_of('within_3_sigma', 3)}.",
+            f"cover all six classes. The share of samples within 3σ is {squid.spread_of('within_3_sigma', 3)}.",
         ),
         Finding(
             "Eqs. 18 and 19, the utilities of the classifier and the generator",
             Judgement.of(printed.covering == seeds),
             "As printed, both players maximise the three categorical cross-entropy terms, which each need a minus "
-            "sign. "
-            f"With the printed signs {printed.models.count(None)} of {seeds} seeds diverge, and {printed.covering} "
-            "cover the classes.",
+            f"sign. With the printed signs {printed.models.count(None)} of {seeds} seeds diverge, and "
+            f"{printed.covering} cover the classes.",
         ),
         Finding(
             "Only in SquidGAN does every network depend on both others (Fig. 1)",
@@ -119,8 +117,7 @@ def _reproduction(squid: _Runs, triple: _Runs, printed: _Runs, steps: int) -> It
             "SquidGAN's clusters are much tighter than Triple-GAN's (Fig. 7)",
             Judgement.of(ratio < _MUCH_TIGHTER for ratio in ratios) if ratios else Judgement.FAILS,
             f"The spread relative to the data's is {squid.spread_of('spread')} against {triple.spread_of('spread')}. "
-            "SquidGAN is "
-            f"tighter for {sum(r < 1 for r in ratios)} of {seeds} seeds, and by a quarter or more for "
+            f"SquidGAN is tighter for {sum(r < 1 for r in ratios)} of {seeds} seeds, and by a quarter or more for "
             f"{sum(r < _MUCH_TIGHTER for r in ratios)}.",
         ),
     ]
@@ -148,8 +145,7 @@ def _open_question(runs: dict[_Setting, _Runs]) -> Iterator[Block]:
     yield Heading("Do maximizer-first play and negative momentum help the networks?")
     yield Paragraph(
         f"SquidGAN after {usual.steps:,} steps. Maximizer-first moves D, who opposes the other two, and then C and G "
-        "together. "
-        "The distance is the sliced Wasserstein distance to the data within each class; lower is better."
+        "together. The distance is the sliced Wasserstein distance to the data within each class; lower is better."
     )
     yield Table(
         ["Order", "Momenta of D, C, G", "Seeds that cover all classes", "Within 3σ", "Distance"],

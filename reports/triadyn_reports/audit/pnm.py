@@ -22,13 +22,12 @@ def pnm_audit(*, seeds: int = 3, progress: Progress | None = None) -> Document:
 def document(runs: Runs) -> Document:
     opening = Paragraph(
         "This note checks the experiments of arXiv 1806.07268. Its algorithm, payoff and settings are reconstructed "
-        "from the main text, without the appendix, and the data and the networks are ours. A claim that fails here may "
-        "therefore hold under the authors' own settings. “Literal” is the plainest reading, the preset paper. Since "
-        "that does not learn, the claims are judged on “mended”, the nearest recipe that does, and triadyn's default "
-        "is "
-        f"given beside it. Numbers are medians with their ranges: over {len(runs.tasks)} tasks with one seed for "
-        "Figure "
-        f"2, and otherwise over {runs.seeds} seeds on random9. They are computed by “triadyn paper --gans”."
+        "from the main text, without the appendix, and the data and the networks are ours. A claim that fails here "
+        "may therefore hold under the authors' own settings. “Literal” is the plainest reading, the preset paper. "
+        "Since that does not learn, the claims are judged on “mended”, the nearest recipe that does, and triadyn's "
+        f"default is given beside it. Numbers are medians with their ranges: over {len(runs.tasks)} tasks with one "
+        f"seed for Figure 2, and otherwise over {runs.seeds} seeds on random9. They are computed by “triadyn paper "
+        "--gans”."
     )
     findings = [*_figure_2(runs), *_variants(runs), *_figure_4(runs)]
     blocks: list[Block] = [
@@ -117,8 +116,7 @@ def _variants(runs: Runs) -> Iterator[Finding]:
         "A slower generator covers more of each mode, but strays outside (Fig. 3)",
         Judgement.of_runs(map(min, _below(reached, mended, slow), _below(within, slow, mended))),
         f"The share of the data near a sample goes from {_spread(reached, mended)} to {_spread(reached, slow)}, and "
-        "the "
-        f"share of samples within 3σ from {_spread(within, mended, 3)} to {_spread(within, slow, 3)}.",
+        f"the share of samples within 3σ from {_spread(within, mended, 3)} to {_spread(within, slow, 3)}.",
     )
     yield Finding(
         "Training the responses side by side needs fewer iterations",

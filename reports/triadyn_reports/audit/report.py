@@ -81,8 +81,7 @@ def _claims(runs: Experiments) -> Iterator[Block]:
     yield Heading("The claims of sections 5 and 7")
     yield Paragraph(
         f"Runs start at rest from (θ, φ, ψ) = {SYMMETRIC} or {GENERAL}, or from {len(RANDOM_STARTS)} random points "
-        "whose "
-        "coordinates are uniform on (−1, 1). Unless stated, η = 0.02 and there are 100,000 steps in float64."
+        "whose coordinates are uniform on (−1, 1). Unless stated, η = 0.02 and there are 100,000 steps in float64."
     )
     yield findings_table("Claim", claim_findings(runs))
 

@@ -25,16 +25,9 @@ _MOST_BUBBLES_ACROSS = 30
 
 def sweep_kind(kind: str | None, dimensions: list[str]) -> str:
     if kind is None:
-        are_starts = all(name.startswith("start_") for name in dimensions[:2])
-        return (
-            "bifurcation"
-            if len(dimensions) == 1
-            else "basins"
-            if are_starts
-            else "cube"
-            if len(dimensions) == 3
-            else "slices"
-        )
+        if len(dimensions) > 1 and all(name.startswith("start_") for name in dimensions[:2]):
+            return "basins"
+        return {1: "bifurcation", 3: "cube"}.get(len(dimensions), "slices")
     if len(dimensions) not in KINDS[kind]:
         raise InputError(
             f"A {kind} figure needs {' or '.join(map(str, KINDS[kind]))} axes, and this sweep has {len(dimensions)}."

@@ -125,8 +125,7 @@ def _matrix(system: System, values: Values | None, given: object) -> Verificatio
         return Verification(
             None,
             f"The claim is {claim.rows}×{claim.cols} and the update matrix {derived.rows}×{derived.cols}, so their "
-            "states "
-            "differ. Check the characteristic polynomial instead.",
+            "states differ. Check the characteristic polynomial instead.",
         )
     mismatches = [
         Mismatch(f"entry ({i + 1}, {j + 1})", claim[i, j], derived[i, j])
