@@ -52,7 +52,7 @@ def conditions(
 @takes_a_study()
 def stable_set(
     request: Request,
-    name: Annotated[str, typer.Argument(help="The parameter to solve for.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The parameter to solve for.")],
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:

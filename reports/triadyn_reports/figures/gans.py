@@ -75,7 +75,7 @@ def draw_surface(axes: Axes, model: Model, size: float = 3) -> None:
     real, fake = _in_plane(axes, data, data.points[_shown(data, 3000)], model.sample(min(len(data.points), 3000)))
     if len(data.columns) == 1:
         axes.set_yticks([0, 1], ["generated", "real"])
-        jitter = np.random.default_rng(0).uniform(-0.3, 0.3, (len(real), 1))
+        jitter = np.random.default_rng(1).uniform(-0.3, 0.3, (len(real), 1))  # Not the samples' own seed.
         real, fake = np.hstack([real, 1 + jitter]), np.hstack([fake, jitter])
     if len(data.columns) <= 2 and data.scale.all():
         lines = np.linspace(data.restored(data.box[0]), data.restored(data.box[1]), _SURFACE_CELLS).T
