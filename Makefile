@@ -12,7 +12,7 @@ demo: $(READY)
 	$(BIN)/triadyn map $(REGION) --check -o demo/region.png -o demo/region.csv
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from triadyn_numeric.gans.losses import GANS, Batch, Terms
 from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks
 from triadyn_numeric.gans.training import dependencies
-from triadyn_reports.audit.gans import gan_audit
+from triadyn_reports.audit import gans as audit
 
 import triadyn as td
 
@@ -225,7 +225,8 @@ def test_without_jax_the_command_says_how_to_install_it():
     assert run.returncode == 2 and '".[gan]"' in run.stderr
 
 
-def test_a_short_audit():
-    text = gan_audit(steps=900, seeds=1).markdown()
+def test_a_short_audit(monkeypatch):
+    monkeypatch.setattr(audit, "_MOMENTA", audit._MOMENTA[:1])  # Each setting takes seconds to compile.
+    text = audit.gan_audit(steps=900, seeds=1).markdown()
     assert "the utilities of the classifier and the generator | fails" in text and "SquidGAN has 6" in text
-    assert text.count("| maximizer-first |") == 4
+    assert text.count("| maximizer-first |") == 1
