@@ -117,11 +117,12 @@ def _nearness(data: Data, samples: Floats) -> dict[str, float]:
 
 def evaluate(model: Model) -> dict[str, Any]:
     """The metrics that suit the model and its data; the manual's page on GANs defines them."""
-    data = model.data
-    scores = Scorer(data).of_model(model, SAMPLES)
+    data, scorer = model.data, Scorer(model.data)
     if isinstance(model, GanModel) and model.is_labelled:
+        scores = scorer.of_model(model, SAMPLES)
         predicted = np.array(model.classify(data.points[data.is_held_out]))
         scores["accuracy"] = float(np.mean(predicted == np.array(data.labels)[data.classes[data.is_held_out]]))
     else:
-        scores |= _nearness(data, model.generate(SAMPLES, np.random.default_rng(0)))
+        samples = model.generate(SAMPLES, np.random.default_rng(0))
+        scores = scorer.of_points(samples) | _nearness(data, samples)
     return scores | model.summary()

@@ -68,6 +68,11 @@ class Challenge(NamedTuple):
     error: float
 
 
+def total_gain(highest: float, value: float, lowest: float) -> float:
+    """From the two responses' payoffs. A poor response counts as 0, so that it cannot hide the other's gain."""
+    return max(highest - value, 0) + max(value - lowest, 0)
+
+
 class ZeroSumGame(Protocol):
     def payoffs(self, maximizer: Sequence[Any], minimizer: Sequence[Any]) -> Floats: ...
 
@@ -125,7 +130,7 @@ class _GivenGame:
         up, down = self.maximize(memory.minimizer), self.minimize(memory.maximizer)
         highest = sum(weight * self.payoffs([up], [other]).item() for other, weight in memory.minimizer)
         lowest = sum(weight * self.payoffs([other], [down]).item() for other, weight in memory.maximizer)
-        return Challenge([up], [down], max(highest - memory.value, 0) + max(memory.value - lowest, 0), self.error)
+        return Challenge([up], [down], total_gain(highest, memory.value, lowest), self.error)
 
 
 def nash_memory(

@@ -10,12 +10,13 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri
 
 from triadyn_numeric.gans.data import Data, drawn
+from triadyn_numeric.gans.estimates import mean_difference
 from triadyn_numeric.gans.networks import in_chunks
 from triadyn_numeric.gans.pnm.mixtures import Strategy, mixed_points, mixed_score
 from triadyn_numeric.gans.pnm.responses import Examples, train_classifier, train_generator, train_side_by_side
 from triadyn_numeric.gans.pnm.strategies import Strategies
 from triadyn_numeric.lanes.base import Floats
-from triadyn_numeric.nash.memory import Challenge, Mixture, NashMemory, opening
+from triadyn_numeric.nash.memory import Challenge, Mixture, NashMemory, opening, total_gain
 
 _BATCH, _UNIFORM_BATCH, _FAKES, _MOST_REAL, _LANDMARKS = 256, 16, 16_384, 32_768, 4000
 _CLOUD, _PROBES, _CANDIDATES = 256, 2048, 32
@@ -28,7 +29,7 @@ class Gang:
     def __init__(self, data: Data, strategies: Strategies, seed: int) -> None:
         self.data, self.strategies, self.settings, self.seed = data, strategies, strategies.settings, seed
         random = np.random.default_rng(seed)
-        self.training, held_out = (_blurred(points, data, random) for points in (data.training, data.held_out))
+        self.training, held_out = _blurred(data, random)
         self.real, self.held_out = (random.permutation(points)[:_MOST_REAL] for points in (self.training, held_out))
         self.landmarks, self.cloud_noise = KDTree(self.real[:_LANDMARKS]), _even_noise(strategies.dimensions)
         self._clouds = WeakKeyDictionary[Strategy, tuple[Any, float]]()
@@ -74,10 +75,8 @@ class Gang:
         widths = sum(weight * self._cloud(played)[1] for played, weight in memory.minimizer)
         value = memory.value + self.settings.width_bonus * widths
         lowest = float(weights @ self._plain_payoffs(classifiers, [generator])[:, 0])
-        on_real, on_fake = self._measured(classifier, self.held_out), self._measured(classifier, unseen)
-        gain = max(float(on_real.mean() - on_fake.mean()) - value, 0) + max(value - lowest, 0)
-        error = np.sqrt(on_real.var() / len(on_real) + on_fake.var() / len(on_fake))
-        return Challenge([classifier], [generator, *proposals], gain, float(error))
+        highest, error = mean_difference(self._measured(classifier, self.held_out), self._measured(classifier, unseen))
+        return Challenge([classifier], [generator, *proposals], total_gain(highest, value, lowest), error)
 
     def _noise(self, steps: int, random: np.random.Generator) -> Any:
         """In opposite pairs, which halves the work for the same accuracy."""
@@ -143,13 +142,17 @@ class Gang:
         ]
 
 
-def _blurred(points: Any, data: Data, random: np.random.Generator) -> Any:
-    """Noise for the columns in which a value repeats often. No generator could hit such a value, or learn to."""
+def _blurred(data: Data, random: np.random.Generator) -> list[Any]:
+    """The training and the held-out points, with noise in the columns where a value repeats often.
+
+    No generator could hit such a value, or learn to.
+    """
     commonest = np.array([np.unique(column, return_counts=True)[1].max() for column in data.points.T])
     is_discrete = commonest > max(5, len(data.points) / 50)
+    parts = [data.training, data.held_out]
     if not is_discrete.any():
-        return points
-    return (points + _FIRST_WIDTH * is_discrete * random.normal(size=points.shape)).astype(np.float32)
+        return parts
+    return [(part + _FIRST_WIDTH * is_discrete * random.normal(size=part.shape)).astype(np.float32) for part in parts]
 
 
 def _even_noise(dimensions: int) -> Any:
