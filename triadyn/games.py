@@ -10,10 +10,11 @@ from triadyn_core.names import canonical_keys
 from triadyn_numeric.storage.files import names_a_file
 from triadyn_symbolic.model import games as scalar
 from triadyn_symbolic.model.game import AbstractGame
-from triadyn_symbolic.model.games import cournot, dirac_gan, four_player, quadratic_minmax, tandem
+from triadyn_symbolic.model.games import complex_eigenvalue, cournot, dirac_gan, four_player, quadratic_minmax, tandem
 
 __all__ = [
     "bilinear",
+    "complex_eigenvalue",
     "cournot",
     "dirac_gan",
     "dual_bilinear",
@@ -153,6 +154,7 @@ GAMES: dict[str, Callable[..., AbstractGame]] = {
         trilinear,
         quadratic,
         quadratic_minmax,
+        complex_eigenvalue,
         dirac_gan,
         four_player,
         tandem,

@@ -14,7 +14,7 @@ from triadyn_core.errors import InputError, LimitError, shorten, unknown
 from triadyn_core.json_types import JsonObject
 from triadyn_core.methods.base import Method, PerPlayer
 from triadyn_core.methods.catalogue import read_method
-from triadyn_core.names import canonical_keys
+from triadyn_core.names import canonical, canonical_keys
 from triadyn_numeric.storage.files import as_path, names_a_file
 from triadyn_symbolic.model.cycle import Cycle
 from triadyn_symbolic.model.dynamics import Dynamics
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from triadyn_numeric.runs.setup import Start
 
 _MODEL_KEYS = ("game", "players", "where", "recurrence", "flow", "order", "method", "cycle")
-_KEYS = (*_MODEL_KEYS, "equilibrium", "near", "assume", "values", "start", "steps")
+_DRIVERS = ("noise", "schedule")
+_KEYS = (*_MODEL_KEYS, *_DRIVERS, "resample", "equilibrium", "near", "assume", "values", "start", "steps")
 _TYPED: dict[str, type[Recurrence | Flow]] = {"recurrence": Recurrence, "flow": Flow}
 _PLAYER_KEYS = ("loss", "payoff", "variables", "method")
 _COUNTS = ("firms", "rounds")
@@ -85,7 +86,18 @@ def amended(table: JsonObject, changes: JsonObject, values: JsonObject) -> JsonO
     if changes.keys() & {"equilibrium", "near", "cycle"}:
         table = {key: value for key, value in table.items() if key not in ("equilibrium", "near")}
     stored = canonical_keys(table.get("values", {}), "values")
+    stored = {name: value for name, value in stored.items() if name not in _driven_names(changes)}
+    replaced = {*values, *_driven_names(changes)}
+    for key in _DRIVERS:
+        kept = {
+            names: v for names, v in table.get(key, {}).items() if replaced.isdisjoint(_driven_names({key: [names]}))
+        }
+        changes = changes | {key: kept | changes.get(key, {})}
     return table | changes | {"values": {name: value for name, value in stored.items() if name not in values} | values}
+
+
+def _driven_names(table: JsonObject) -> list[str]:
+    return [canonical(name) for key in _DRIVERS for names in table.get(key, ()) for name in names.split(",")]
 
 
 def read_table(path: Path) -> JsonObject:
@@ -105,7 +117,7 @@ def read_table(path: Path) -> JsonObject:
             "a backslash in single ones."
         ) from None
     _check_keys(table, _KEYS, "a study")
-    for key in ("players", "values", "equilibrium", "near"):
+    for key in ("players", "values", "equilibrium", "near", *_DRIVERS):
         _check_keys(table.get(key, {}), None, f"[{key}]")
     for key in ("game", "values", "start", "equilibrium"):
         if isinstance(table.get(key), dict):  # Files of arrays are named relative to the study.
@@ -124,7 +136,9 @@ def _check_keys(table: object, allowed: Collection[str] | None, where: str) -> N
 def study_from(table: JsonObject) -> Study:
     values = canonical_keys(table.get("values", {}), "values")
     place = {key: table.get(key) for key in ("equilibrium", "near")}
-    setting = {"assume": table.get("assume"), **({} if "cycle" in table else place)}
+    setting: JsonObject = {"assume": table.get("assume"), **({} if "cycle" in table else place)}
+    setting |= {key: table[key] for key in (*_DRIVERS, "resample") if table.get(key)}
+    driven = {name: name for name in _driven_names(table) if name not in values}
     typed = [key for key in _TYPED if key in table]
     if ("game" in table or "players" in table) + len(typed) != 1:
         raise InputError(
@@ -135,9 +149,11 @@ def study_from(table: JsonObject) -> Study:
         (key,) = typed
         if "order" in table or "method" in table:
             raise InputError(f"A {key} has no order or method: its equations say it all. Leave them out.")
+        if unusable := sorted(setting.keys() & {"resample", *(_DRIVERS if key == "flow" else ())}):
+            raise InputError(f"A {key} has no {unusable[0]}. Leave it out.")
         system = _TYPED[key]([*lines_of(table[key], f"A {key}"), *lines_of(table.get("where", ()), "where")], **setting)
     else:
-        game, values = _game_from(table, values)
+        game, values = _game_from(table, values | driven)
         own = {
             name: player["method"]
             for name, player in canonical_keys(table.get("players", {}), "players").items()
@@ -146,7 +162,8 @@ def study_from(table: JsonObject) -> Study:
         methods = {player: read_method(own.get(player, table.get("method", "heavy-ball"))) for player in game.players}
         mine = {name: value for name, value in values.items() if name not in map(str, game.parameters)}
         methods = {player: _opened(method, mine) for player, method in methods.items()}
-        system = Dynamics(game, methods, table.get("order", "alternating"), **setting)
+        system = Dynamics(game, methods, table.get("order"), **setting)
+        values = {name: value for name, value in values.items() if name not in driven}
         if any(hasattr(layer, "rounds") for method in methods.values() for layer in method.layers()):
             values = {name: value for name, value in values.items() if name != "rounds" or name not in mine}
     if "cycle" in table:

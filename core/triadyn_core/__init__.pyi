@@ -6,9 +6,12 @@ from .errors import InputError as InputError
 from .errors import LimitError as LimitError
 from .errors import UndefinedError as UndefinedError
 from .methods.adaptive import Adam as Adam
+from .methods.adaptive import ExtraAdam as ExtraAdam
 from .methods.adaptive import FrozenPreconditionerAdam as FrozenPreconditionerAdam
+from .methods.adaptive import OptimisticAdam as OptimisticAdam
 from .methods.adaptive import RMSProp as RMSProp
 from .methods.base import Method as Method
+from .methods.base import Periodic as Periodic
 from .methods.base import PerPlayer as PerPlayer
 from .methods.corrections import CGD as CGD
 from .methods.corrections import LOLA as LOLA

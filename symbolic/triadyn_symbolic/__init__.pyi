@@ -1,5 +1,6 @@
 """The public names. Each loads on first use."""
 
+from .analysis.covariance import stationary_covariance as stationary_covariance
 from .analysis.polynomial import characteristic_polynomial as characteristic_polynomial
 from .analysis.polynomial import transverse_polynomial as transverse_polynomial
 from .analysis.stability import Stability as Stability
@@ -20,4 +21,6 @@ from .listing import equilibria as equilibria
 from .model.dynamics import Dynamics as Dynamics
 from .model.flow import Flow as Flow
 from .model.game import Game as Game
+from .model.ranges import disc as disc
+from .model.ranges import ellipse as ellipse
 from .model.recurrence import Recurrence as Recurrence

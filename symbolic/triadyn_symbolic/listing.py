@@ -60,11 +60,13 @@ class ListedEquilibrium(dict[str, sp.Expr]):
         return [{v.name: as_one_number(short(x, signs)) for v, x in point.items()} for point in points]
 
     @cached_property
-    def _judged(self) -> tuple[Stability, Portrait] | None:
+    def _judged(self) -> tuple[Stability, Portrait | None] | None:
         system, binding, *_ = self._arguments
         with suppress(InputError):
             if not self.obstacle and not (local := Setting(*self._arguments).at(self._equilibrium)).parameters:
                 found = stability_of(system, binding, local)
+                if system.noise:  # The roots of second moments draw no portrait.
+                    return found, None
                 sides = {RootLocation.INSIDE} if found.verdict is Verdict.STABLE else spectrum_of(local).sides()
                 if RootLocation.ON_BOUNDARY in sides or len(sides) > 1:
                     return found, Portrait.NON_HYPERBOLIC if RootLocation.ON_BOUNDARY in sides else Portrait.SADDLE

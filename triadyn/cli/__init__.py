@@ -34,6 +34,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "best-rate": closed_form.best_rate,
     "compare": closed_form.compare,
     "verify": closed_form.verify,
+    "stationary-covariance": closed_form.stationary_covariance,
     "normal-form": nonlinear.normal_form,
     "continuous-limit": nonlinear.continuous_limit,
     "gan": gans.gan,

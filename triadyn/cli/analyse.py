@@ -43,7 +43,7 @@ def stability(
         **{name: result.facts()[name] if digits else getattr(result, name) for name in ("radius", "margin")},
         **{
             name: getattr(result, name)
-            for name in ("abscissa", "error", "growth", "neutral_roots", "nash", "equilibrium")
+            for name in ("abscissa", "error", "growth", "neutral_roots", "nash", "equilibrium", "sense")
         },
         "roots": [[root.real, root.imag] for root in result.roots],
     }
@@ -57,6 +57,7 @@ def radius_map(
     check: Annotated[
         bool, typer.Option("--check", help="Measure sampled cells by simulation; exit 1 if any disagrees.")
     ] = False,
+    worst_case: options.WorstCase = None,
     engine: options.Engine = None,
     scheduler: options.Scheduler = None,
     outputs: options.Outputs = None,
@@ -64,13 +65,20 @@ def radius_map(
 ) -> None:
     """The radius and the exact verdict over a grid. Writes .png, .pdf, .svg, .csv or .nc, or streams to .zarr."""
     paths = output.checked(outputs, FIGURE_SUFFIXES, DATA_SUFFIXES, [STORE_SUFFIX])
+    request, sets, worst = options.worst_cases(request, worst_case)
     chosen = request.study()
-    output.check_grid(paths, chosen.values)
+    values = {name: value for name, value in chosen.values.items() if name not in worst}
+    output.check_grid(paths, values)
     with large_job("Mapping", scheduler, paths) as running:
-        result = td.radius_map(chosen.system, chosen.values, engine=engine, **running)
+        result = td.radius_map(chosen.system, values, worst_case=sets, engine=engine, **running)
     counts = output.tally(result["verdict"], td.Verdict)
     lines = [output.tally_text(counts, "cells")]
     facts = JsonObject(cells=result["verdict"].size, **counts)
+    if worst:
+        facts["scanned"] = scanned = int((~result["is_proved"]).sum())
+        lines.append(f"In {scanned:,} the worst case was only scanned." if scanned else "Each holds for the whole set.")
+    if chosen.system.noise:
+        lines.append("These verdicts are about the second moments of the linearisation.")
     agrees = True
     try:
         if check:

@@ -7,7 +7,7 @@ import typer
 
 import triadyn as td
 from triadyn.cli import options, output
-from triadyn.cli.options import Request, is_range, read_assignments, takes_a_study
+from triadyn.cli.options import Request, is_range, takes_a_study
 from triadyn_core.errors import InputError
 from triadyn_core.json_types import JsonObject
 from triadyn_core.names import canonical
@@ -16,10 +16,6 @@ from triadyn_numeric.storage.files import FIGURE_SUFFIXES
 if TYPE_CHECKING:
     from triadyn_numeric.analyses.tune import Tuning
     from triadyn_symbolic.closed_form.region import Region
-
-WorstCase = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Take the worst radius over this range. Repeatable.")
-]
 
 
 def _region(region: "Region") -> JsonObject:
@@ -85,19 +81,13 @@ def stable_set(
     output.write(document, paths)
 
 
-def _search(values: JsonObject, worst_case: list[str] | None) -> JsonObject:
-    """Ranges are bounds to tune within, and a count after them is ignored."""
-    ranges = {name: _bounds(value) for name, value in read_assignments(worst_case or []).items()}
-    values = {name: value for name, value in values.items() if name not in ranges}
+def _search(values: JsonObject, worst: list[str]) -> JsonObject:
+    """Ranges are bounds to tune within."""
+    values = {name: value for name, value in values.items() if name not in worst}
     return {
         "values": {name: value for name, value in values.items() if not is_range(value)},
-        "over": {name: _bounds(value) for name, value in values.items() if is_range(value)},
-        "worst_case": ranges,
+        "over": {name: options.without_count(value) for name, value in values.items() if is_range(value)},
     }
-
-
-def _bounds(value: object) -> object:
-    return ":".join(value.split(":")[:2]) if isinstance(value, str) else value
 
 
 def _tuning(best: "Tuning") -> JsonObject:
@@ -108,15 +98,16 @@ def _tuning(best: "Tuning") -> JsonObject:
 @takes_a_study()
 def tune(
     request: Request,
-    worst_case: WorstCase = None,
+    worst_case: options.WorstCase = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
     """The least radius over every NAME=LOW:HIGH. Writes a document, or a figure of the roots there."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
-    chosen = request.plus(worst_case).study()
+    request, sets, worst = options.worst_cases(request, worst_case)
+    chosen = request.study()
     with output.progress("Tuning") as progress:
-        best = td.tune(chosen.system, **_search(chosen.values, worst_case), progress=progress)
+        best = td.tune(chosen.system, **_search(chosen.values, worst), worst_case=sets, progress=progress)
     output.show(best, _tuning(best), as_json)
     output.write(best, paths)
 
@@ -125,7 +116,7 @@ def tune(
 def best_rate(
     request: Request,
     over: Annotated[list[str], typer.Option(metavar="NAME", help="A parameter to tune. Give one or two.")],
-    worst_case: WorstCase = None,
+    worst_case: options.WorstCase = None,
     with_values: options.WithValues = False,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
@@ -133,10 +124,10 @@ def best_rate(
     """The least radius and its parameters, as formulas. The ends of the worst case may be names. Writes a document."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
     names = [canonical(name) for word in over for name in options.split_list(word)]
-    ranges = read_assignments(worst_case or [])
-    chosen = request.plus([f"{name}={name}" for name in (*names, *ranges)]).study(stored=with_values, ranges=False)
-    values = {name: value for name, value in chosen.values.items() if name not in (*names, *ranges)}
-    found = td.best_rate(chosen.system, values, over=names, worst_case=ranges)
+    request, sets, worst = options.worst_cases(request, worst_case)
+    chosen = request.plus([f"{name}={name}" for name in names]).study(stored=with_values, ranges=False)
+    values = {name: value for name, value in chosen.values.items() if name not in (*names, *worst)}
+    found = td.best_rate(chosen.system, values, over=names, worst_case=sets)
     output.show(found, vars(found), as_json)
     output.write(found, paths)
 
@@ -150,7 +141,7 @@ def compare(
     method: Annotated[
         list[str] | None, typer.Option(help="A method to include, or `all`. Repeatable.  [default: six common ones]")
     ] = None,
-    worst_case: WorstCase = None,
+    worst_case: options.WorstCase = None,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
@@ -161,19 +152,25 @@ def compare(
     from triadyn_numeric.analyses.compare import DEFAULT_METHODS
 
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
-    request = request.plus(worst_case)
+    request, sets, worst = options.worst_cases(request, worst_case)
     study = replace(request, assume=None).study()
     if not isinstance(system := study.system, td.Dynamics):
         raise InputError("This needs a game: [players.NAME] tables, or a built-in one.")
     # The file's step sizes and momenta belong to its own method; only what it says of the game carries over.
-    own = {*map(str, system.game.parameters), *system.variables}
+    own = {
+        *map(str, system.game.parameters),
+        *system.variables,
+        *map(str, sp.Tuple(*system.drivers.constants).free_symbols),
+    }
     values = {name: value for name, value in study.values.items() if name in own or name in request.given}
     assume = request.assume or [p for p in sp.And.make_args(system.assumption) if set(map(str, p.free_symbols)) <= own]
     methods = list(METHODS) if method == ["all"] else [name for names in method or () for name in names.split(",")]
     with output.progress("Tuning") as progress:
         result = td.compare(
             system.game,
-            **_search(values, worst_case),
+            **_search(values, worst),
+            **{key: value for key, value in system.description().items() if key in ("noise", "resample", "schedule")},
+            worst_case=sets,
             methods=methods or DEFAULT_METHODS,
             orders=order,
             equilibrium=system.equilibrium,
@@ -212,3 +209,21 @@ def verify(
     output.write(result, paths)
     if not result.holds:
         raise typer.Exit(1)
+
+
+@takes_a_study()
+def stationary_covariance(
+    request: Request,
+    with_values: options.WithValues = False,
+    outputs: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """The noise floor: the covariance that the variables settle at. Writes .md, .tex, .html or .txt."""
+    from triadyn_reports.documents.noise import covariance_document
+
+    paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
+    chosen = request.study(stored=with_values, ranges=False)
+    found = td.stationary_covariance(chosen.system, chosen.values)
+    document = covariance_document(found, chosen.system.variables)
+    output.show(document, {"variables": chosen.system.variables, "covariance": found.tolist()}, as_json)
+    output.write(document, paths)

@@ -24,7 +24,26 @@ Assignments = Annotated[
         metavar="[NAME=VALUE]...", help='A number, a formula, a range low:high:count, or a list: "name=[a,b,c]".'
     ),
 ]
-Order = Annotated[str | None, typer.Option(help="simultaneous, alternating, maximizer-first, or stages: 'x > y, z'.")]
+Order = Annotated[
+    str | None,
+    typer.Option(help="simultaneous, alternating, maximizer-first, shuffled, random, or stages: '5*x > y, z | z > x'."),
+]
+Noise = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=LAW", help="Draw a name each round: 'k=[1,3]', e=normal, 'e=uniform(-1,1)'. Repeatable."
+    ),
+]
+Resample = Annotated[str | None, typer.Option(help="A new sample for each round, stage or gradient.  [default: round]")]
+Schedule = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=[A,B]", help="Give a name these values in turn. Repeatable.")
+]
+WorstCase = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=LOW:HIGH", help="Take the worst radius over this, or over 're,im=disc(2,1)'. Repeatable."
+    ),
+]
 Method = Annotated[str | None, typer.Option(help="Such as heavy-ball, or extragradient+heavy-ball.")]
 At = Annotated[
     str | None,
@@ -66,6 +85,9 @@ class Request:
     near: Near = None
     assume: Assume = None
     cycle: Cycle = None
+    noise: Noise = None
+    resample: Resample = None
+    schedule: Schedule = None
 
     def plus(self, words: list[str] | None) -> "Request":
         return replace(self, assignments=[*(self.assignments or []), *(words or [])])
@@ -90,6 +112,10 @@ class Request:
         }
         changes |= {"equilibrium": None} if self.row is not None else {}
         flags = {"order": self.order, "method": self.method, "assume": self.assume, "cycle": self.cycle}
+        flags |= {"resample": self.resample}
+        changes |= {
+            key: read_sets(words) for key, words in (("noise", self.noise), ("schedule", self.schedule)) if words
+        }
         changes |= {key: value for key, value in flags.items() if value is not None}
         return amended(find_table(self.source), changes, self.given)
 
@@ -151,6 +177,34 @@ def takes_a_study(*, without: tuple[str, ...] = ()) -> Callable[[Command], Comma
 
 def read_bounds(words: list[str] | None) -> JsonObject:
     return read_assignments([part for word in words or () for part in split_list(word)])
+
+
+def read_sets(words: list[str] | None) -> JsonObject:
+    """As `read_assignments`, but several names may share a value, and lists may be nested."""
+
+    def nested(text: str) -> object:
+        return list(map(nested, split_list(text[1:-1]))) if text.startswith("[") and text.endswith("]") else text
+
+    found: JsonObject = {}
+    for word in words or ():
+        names, _, value = (part.strip() for part in word.partition("="))
+        if not names or not value:
+            raise InputError(f"Cannot read '{shorten(word)}'. Write name=value with no spaces, as in k=[1,3].")
+        if (key := ", ".join(map(canonical, names.split(",")))) in found:
+            raise InputError(f"{names} is given twice. Keep one.")
+        found[key] = nested(value)
+    return found
+
+
+def worst_cases(request: Request, words: list[str] | None) -> tuple[Request, JsonObject, list[str]]:
+    """The request with their names made parameters, the sets, and those names. A count after a range is ignored."""
+    sets = {key: without_count(value) for key, value in read_sets(words).items()}
+    names = [name for key in sets for name in key.split(", ")]
+    return request.plus([f"{name}={name}" for name in names]), sets, names
+
+
+def without_count(value: object) -> object:
+    return ":".join(value.split(":")[:2]) if isinstance(value, str) else value
 
 
 def is_range(value: object) -> bool:

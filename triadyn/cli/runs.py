@@ -25,6 +25,8 @@ Target = Annotated[
         help="The point that distances are measured from.  [default: the study's equilibrium, or else the origin]"
     ),
 ]
+Seed = Annotated[int, typer.Option(help="With noise, it sets the random numbers.")]
+Repeats = Annotated[int | None, typer.Option(help="With noise, how many independent runs to make.")]
 _STEPS = 10_000
 _TAIL = 100
 _MOST_PERIODS = 6
@@ -41,7 +43,7 @@ def _run(study: "Study", start: str | None, steps: float | None, target: str | N
     """The arguments that both commands pass on. A value for a variable sets its start."""
     from triadyn_numeric.runs.setup import by_variable
 
-    variables = study.system.variables
+    variables = study.system.positions
     named = {name: value for name, value in study.values.items() if name in variables}
     point = _point(start) or study.start
     if point is None and not named:
@@ -64,6 +66,8 @@ def simulate(
     steps: Steps = None,
     time: Annotated[float | None, typer.Option(help="How long a flow runs.  [default: 1 for each step]")] = None,
     target: Target = None,
+    seed: Seed = 0,
+    repeats: Repeats = None,
     every: Annotated[int, typer.Option(help="Keep every so many steps.")] = 1,
     digits: Annotated[int | None, typer.Option(help="Run with this many digits, not in float64.")] = None,
     kind: options.Kind = None,
@@ -71,6 +75,8 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """One run and its path. Writes .png, .pdf, .svg (kinds: path, distance, attractor), .csv or .nc."""
+    import numpy as np
+
     from triadyn_numeric.storage.datasets import end_point
     from triadyn_numeric.support.arguments import whole
 
@@ -83,15 +89,21 @@ def simulate(
     run = _run(chosen, start, steps, target)
     points = whole(run["steps"], "steps") // whole(every, "every", least=1) + 2
     widest = max(getattr(getattr(chosen.system, "game", None), "sizes", {"": 1}).values())
-    output.check_size(paths, points * widest, digits)
+    output.check_size(paths, points * widest * (repeats or 1), digits)
     with output.progress("Simulating") as progress:
-        path = td.simulate(chosen.system, **run, time=time, every=every, digits=digits, progress=progress)
-    end = end_point(path)
+        path = td.simulate(
+            chosen.system, **run, seed=seed, repeats=repeats, time=time, every=every, digits=digits, progress=progress
+        )
     step = int(path["step"][-1])
-    distance = float(path["distance"][-1])
-    place = ", ".join(f"{name}={shorten(v, 80) if isinstance(v, list) else v}" for name, v in end.items())
-    summary = f"{path.attrs['outcome']} at step {step:,}: {place}; distance {distance:.6g}"
-    output.show(summary, {"outcome": path.attrs["outcome"], "steps": step, "distance": distance, "end": end}, as_json)
+    distance = float(np.sqrt((path["distance"].values[-1] ** 2).mean()) if repeats else path["distance"][-1])
+    facts = JsonObject(outcome=path.attrs["outcome"], steps=step, distance=distance, end=end_point(path))
+    place = ", ".join(f"{name}={shorten(v, 80) if isinstance(v, list) else v}" for name, v in facts["end"].items())
+    place = f"{repeats:,} runs; root mean square" if repeats else f"{place};"
+    summary = f"{path.attrs['outcome']} at step {step:,}: {place} distance {distance:.6g}"
+    if "almost_sure_rate" in path:
+        facts["almost_sure_rate"] = rate = float(np.median(path["almost_sure_rate"]))
+        summary += f"\nThe almost-sure rate is about {rate:.4g} a round."
+    output.show(summary, facts, as_json)
     output.write(path, paths, kind)
 
 
@@ -101,6 +113,8 @@ def sweep(
     start: Start = None,
     steps: Steps = None,
     target: Target = None,
+    seed: Seed = 0,
+    repeats: Repeats = None,
     lyapunov: Annotated[bool, typer.Option("--lyapunov", help="Add the largest Lyapunov exponent.")] = False,
     spectrum: Annotated[
         bool, typer.Option("--spectrum", help="Add all of them, and the Kaplan–Yorke dimension.")
@@ -119,7 +133,8 @@ def sweep(
 ) -> None:
     """Many runs over parameters and starts.
 
-    Writes .csv, .nc or a figure (kinds: bifurcation, slices, basins, periods, cube, lyapunov), or streams to .zarr.
+    Writes .csv, .nc or a figure (kinds: bifurcation, slices, basins, periods, cube, lyapunov, rate), or streams to
+    .zarr.
     """
     import numpy as np
 
@@ -138,7 +153,10 @@ def sweep(
         grid = RunGrid.of(chosen.system, run["values"], run["start"], None).grid
         check_drawable(grid.shape)
         check_kind("sweep", kind)
-        kind = sweep_kind(kind, [name for name, axis in grid.axes.items() if len(axis) > 1])
+        kind = sweep_kind(
+            kind or ("rate" if chosen.system.noise else None),
+            [name for name, axis in grid.axes.items() if len(axis) > 1],
+        )
         if (
             tail is None
             and kind == "bifurcation"
@@ -148,12 +166,21 @@ def sweep(
     if any(path.suffix.lower() == ".nc" for path in paths):
         runs = RunGrid.of(chosen.system, run["values"], run["start"], None).grid.size
         output.check_size(
-            paths, runs * max(1, min(tail or 0, run["steps"]), spectrum * len(chosen.system.step_map.state))
+            paths,
+            runs * (repeats or 1) * max(1, min(tail or 0, run["steps"]), spectrum * len(chosen.system.step_map.state)),
         )
     with large_job("Sweeping", scheduler, paths) as running:
         wanted: Literal["all"] | bool = "all" if spectrum else lyapunov or kind == "lyapunov"
         result = td.sweep(
-            chosen.system, **run, lyapunov=wanted, tail=tail or 0, branches=branches, engine=engine, **running
+            chosen.system,
+            **run,
+            seed=seed,
+            repeats=repeats,
+            lyapunov=wanted,
+            tail=tail or 0,
+            branches=branches,
+            engine=engine,
+            **running,
         )
     counts = output.tally(result["outcome"], td.Outcome)
     nearest = float(np.fmin.reduce([np.fmin.reduce(piece) for piece in in_pieces(result["distance"])]))

@@ -62,11 +62,62 @@ class Adam(Method):
         return {"m": 0 * x, "v": 0 * x, "p": 0 * x + 1, "q": 0 * x + 1}
 
     def update(self, x: Array, direction: Array, memory: Memory) -> tuple[Array, Memory]:
+        scaled, averages = self._scaled(direction, memory)
+        return x - self.eta * scaled, averages
+
+    def _scaled(self, direction: Array, memory: Memory) -> tuple[Array, Memory]:
         m = self.beta1 * memory["m"] + (1 - self.beta1) * direction
         v = self.beta2 * memory["v"] + (1 - self.beta2) * direction**2
         p = self.beta1 * memory["p"]
         q = self.beta2 * memory["q"]
-        return x - self.eta * m / (1 - p) / ((v / (1 - q)) ** 0.5 + self.epsilon), {"m": m, "v": v, "p": p, "q": q}
+        return m / (1 - p) / ((v / (1 - q)) ** 0.5 + self.epsilon), {"m": m, "v": v, "p": p, "q": q}
+
+
+class ExtraAdam(Adam):
+    """An Adam step looks ahead, and a second one, with the gradient from there, is taken from the old point.
+
+    Both update the averages. After Gidel et al. (2019), Algorithm 4. `Extragradient(Adam())` is another method: it
+    looks ahead along the raw gradient.
+
+    Args:
+        eta: The step size η.
+        beta1: The decay β₁ of the average gradient.
+        beta2: The decay β₂ of the average square.
+        epsilon: ε, which keeps the divisor from 0.
+
+    >>> play = td.Dynamics(td.Game({"x": "x*y", "y": "-x*y"}), td.ExtraAdam(0.1, 0.5), "simultaneous")
+    >>> bool(td.simulate(play, start=[1, 1], steps=3).x[-1] < 0.75)
+    True
+    """
+
+    extrapolates: ClassVar[bool] = True
+    no_linearisation: ClassVar[str] = _NOT_SMOOTH.format("ExtraAdam", "")
+
+
+class OptimisticAdam(Adam):
+    """x ← x − η·(2s − s_previous), where s = m̂/(√v̂ + ε) is Adam's direction and starts at 0.
+
+    After Daskalakis et al. (2018), Algorithm 1.
+
+    Args:
+        eta: The step size η.
+        beta1: The decay β₁ of the average gradient.
+        beta2: The decay β₂ of the average square.
+        epsilon: ε, which keeps the divisor from 0.
+
+    >>> descent = td.Dynamics(td.Game({"x": "x^2/2"}), td.OptimisticAdam(0.1))
+    >>> round(float(td.simulate(descent, start=[5], steps=1).x[-1]), 6)
+    4.8
+    """
+
+    no_linearisation: ClassVar[str] = _NOT_SMOOTH.format("Optimistic Adam", "")
+
+    def start(self, x: Array, direction: Array) -> Memory:
+        return super().start(x, direction) | {"s": 0 * x}
+
+    def update(self, x: Array, direction: Array, memory: Memory) -> tuple[Array, Memory]:
+        scaled, averages = self._scaled(direction, memory)
+        return x - self.eta * (2 * scaled - memory["s"]), averages | {"s": scaled}
 
 
 class FrozenPreconditionerAdam(Method):

@@ -1,15 +1,15 @@
 """What a learning rule is, and what it may ask of the game."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
-from triadyn_core.errors import unknown
+from triadyn_core.errors import InputError, shorten, unknown
 
 Array = Any
 """One player's variables as a flat array, of symbols or of numbers."""
 Hyperparameter = Any
-"""A number, a name, or one of those for each player, as a list or a dictionary."""
+"""A number, a name, a `Periodic`, or one of those for each player, as a list or a dictionary."""
 Point = Mapping[str, Array]
 Memory = dict[str, Array]
 Rules = Mapping[str, "Method"]
@@ -29,6 +29,27 @@ class PerPlayer:
     name: str
 
 
+@dataclass(frozen=True)
+class Periodic:
+    """A hyperparameter or an order that goes through some values in turn, one for each round.
+
+    Args:
+        values: Numbers or formulas; or orders. The first round takes the first.
+
+    >>> descent = td.Dynamics(td.Game({"x": "x^2/2"}), td.GradientDescent(td.Periodic([0.5, 1.5])))
+    >>> td.stability(descent).radius
+    0.5
+    """
+
+    values: Sequence[object]
+
+    def __post_init__(self) -> None:
+        is_listed = isinstance(self.values, Iterable) and not isinstance(self.values, str | Mapping | set)
+        if not is_listed or not (values := tuple(self.values)):
+            raise InputError(f"A schedule is a list with a value for each round, not {shorten(repr(self.values))}.")
+        object.__setattr__(self, "values", values)
+
+
 class Field(Protocol):
     """A game's derivatives for one kind of array."""
 
@@ -46,6 +67,19 @@ class Field(Protocol):
 
     def keep(self, array: Array) -> Array:
         """The same array, marked as a finished step; symbols use this to stay small."""
+        return array
+
+    def resampled(self) -> "Field":
+        """The field for a correction's second derivative, which may see another sample of the noise."""
+        return self
+
+    def in_stage(self, repeat: int, stage: int) -> "Field":
+        """The field for one stage of play. Only Lookahead-minmax repeats the stages within a step."""
+        return self
+
+    def if_moving(self, player: str, new: Array, old: Array) -> Array:
+        """`old` where chance or a schedule leaves the player out of this stage."""
+        return new
 
 
 @dataclass_transform(frozen_default=True)
@@ -67,6 +101,8 @@ class Method:
     """Where `compare` looks for each hyperparameter unless it is told otherwise."""
     no_linearisation: ClassVar[str] = ""
     """Why the rule has no linearisation at rest; empty if it has one."""
+    extrapolates: ClassVar[bool] = False
+    """Whether the direction is taken where a trial step of every player's whole rule leads."""
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True)(cls)

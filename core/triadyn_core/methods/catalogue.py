@@ -26,6 +26,8 @@ _CATALOGUE: tuple[type[Method], ...] = (
     implicit.BestResponse,
     adaptive.RMSProp,
     adaptive.Adam,
+    adaptive.ExtraAdam,
+    adaptive.OptimisticAdam,
     adaptive.FrozenPreconditionerAdam,
 )
 
@@ -44,7 +46,7 @@ def method_name(method: Method) -> str:
     return "+".join([outer, *(name for name in inner if name != "gradient-descent")])
 
 
-def method_description(method: Method, written: Callable[[object], str] = str) -> JsonObject:
+def method_description(method: Method, written: Callable[[object], object] = str) -> JsonObject:
     """What `read_method` turns back into this method."""
     values = method.hyperparameters().items()
     return {"name": class_name(type(method))} | {

@@ -88,7 +88,7 @@ class Extragradient(Correction):
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
         ahead = {p: field.keep(point[p] - far * field.gradient(p, point)) for p, far in distances(rules).items()}
-        return self.base.direction(field, player, ahead, rules)
+        return self.base.direction(field.resampled(), player, ahead, rules)
 
 
 class SGA(Correction):
@@ -111,8 +111,8 @@ class SGA(Correction):
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
         turned = sum(
-            field.curvature(other, player, other, gradient, point)
-            - field.curvature(player, player, other, gradient, point)
+            field.resampled().curvature(other, player, other, gradient, point)
+            - field.resampled().curvature(player, player, other, gradient, point)
             for other, gradient in _gradients(field, point).items()
             if other != player
         )
@@ -136,7 +136,9 @@ class Consensus(Correction):
     bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"weight": (0, 2)}
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
-        pull = sum(field.curvature(other, player, other, g, point) for other, g in _gradients(field, point).items())
+        pull = sum(
+            field.resampled().curvature(other, player, other, g, point) for other, g in _gradients(field, point).items()
+        )
         return self.base.direction(field, player, point, rules) + self.weight * pull
 
 
@@ -163,7 +165,7 @@ class LookAhead(Correction):
         return self.base.direction(field, player, point, rules) - foreseen
 
     def _response(self, field: Field, player: str, other: str, point: Point) -> Array:
-        return field.curvature(player, player, other, field.keep(field.gradient(other, point)), point)
+        return field.resampled().curvature(player, player, other, field.keep(field.gradient(other, point)), point)
 
 
 class LOLA(LookAhead):
@@ -183,7 +185,7 @@ class LOLA(LookAhead):
     """
 
     def _response(self, field: Field, player: str, other: str, point: Point) -> Array:
-        shaping = field.curvature(other, player, other, field.gradient(other, point, of=player), point)
+        shaping = field.resampled().curvature(other, player, other, field.gradient(other, point, of=player), point)
         return super()._response(field, player, other, point) + shaping
 
     def rest_direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
@@ -214,7 +216,10 @@ def implicit_direction(field: Field, point: Point, rules: Rules, right: Point, w
 
     def operator(d: Point) -> Point:
         return {
-            i: d[i] + sum(steps[j] * field.curvature(i, i, j, d[j], point) for j in d if j != i or with_own_curvature)
+            i: d[i]
+            + sum(
+                steps[j] * field.resampled().curvature(i, i, j, d[j], point) for j in d if j != i or with_own_curvature
+            )
             for i in d
         }
 

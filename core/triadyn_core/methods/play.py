@@ -1,5 +1,6 @@
 """One round of play: the only code that knows who moves when."""
 
+from itertools import product
 from typing import NamedTuple
 
 from triadyn_core.errors import InputError
@@ -46,17 +47,47 @@ def play_round(field: Field, rules: Rules, stages: Stages, state: State) -> Stat
     rounds = {layer.rounds for _, layer in averaging} or {1}
     if len(rounds) > 1 or len(dict(averaging)) < len(averaging):
         raise InputError("Lookahead-minmax must have one number of rounds for all players, and cannot wrap itself.")
-    for stage in stages * int(rounds.pop()):
-        directions = {player: field.keep(rules[player].direction(field, player, point, rules)) for player in stage}
-        for player, direction in directions.items():
-            moved, remembered = rules[player].update(point[player], direction, memory[player])
-            point[player] = field.keep(moved)
-            if remembered.keys() != memory[player].keys():
-                raise InputError("A method's `update` must return the same memory names as its `start`.")
-            memory[player] = {name: field.keep(remembered[name]) for name in memory[player]}
+    for repeat, (place, stage) in product(range(int(rounds.pop())), enumerate(stages)):
+        _play_stage(field.in_stage(repeat, place), rules, stage, State(point, memory))
     for player, layer in averaging:
         pulled = field.keep(state.point[player] + layer.alpha * (point[player] - state.point[player]))
         carried = rules[player].relocated(memory[player], point[player], pulled)
         point[player] = pulled
         memory[player] = {name: field.keep(carried[name]) for name in memory[player]}
     return State(point, memory)
+
+
+def _play_stage(field: Field, rules: Rules, stage: tuple[str, ...], state: State) -> None:
+    point, memory = state
+    extrapolating = [player for player in stage if any(layer.extrapolates for layer in rules[player].layers())]
+    ahead = _trial(field, rules, state) if extrapolating else state
+    directions = {
+        player: field.keep(
+            rules[player].direction(field.resampled(), player, ahead.point, rules)
+            if player in extrapolating
+            else rules[player].direction(field, player, point, rules)
+        )
+        for player in stage
+    }
+    for player, direction in directions.items():
+        held = memory[player]
+        if player in extrapolating:
+            held = rules[player].relocated(ahead.memory[player], ahead.point[player], point[player])
+        moved, remembered = rules[player].update(point[player], direction, held)
+        if remembered.keys() != held.keys():
+            raise InputError("A method's `update` must return the same memory names as its `start`.")
+        point[player] = field.keep(field.if_moving(player, moved, point[player]))
+        memory[player] = {
+            name: field.keep(field.if_moving(player, remembered[name], old)) for name, old in memory[player].items()
+        }
+
+
+def _trial(field: Field, rules: Rules, state: State) -> State:
+    """Where every player's own rule would take it, all at once."""
+    ahead = State({}, {})
+    for player, rule in rules.items():
+        direction = field.keep(rule.direction(field, player, state.point, rules))
+        moved, remembered = rule.update(state.point[player], direction, state.memory[player])
+        ahead.point[player] = field.keep(moved)
+        ahead.memory[player] = {name: field.keep(array) for name, array in remembered.items()}
+    return ahead

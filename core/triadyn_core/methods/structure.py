@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from triadyn_core.methods.base import Point, Rules
+from triadyn_core.methods.base import Field, Point, Rules
 from triadyn_core.methods.play import Stages, State, at_rest, play_round
 
 
@@ -57,7 +57,7 @@ def _degree(value: object) -> float:
     return value.degree if isinstance(value, _Polynomial) else 0
 
 
-class _QuadraticField:
+class _QuadraticField(Field):
     def __init__(self, point: Point) -> None:
         self.point = point
         self.own_gradients = {player: _Polynomial(1) for player in point}
@@ -75,9 +75,6 @@ class _QuadraticField:
 
     def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
         return True
-
-    def keep(self, array: _Polynomial) -> _Polynomial:
-        return array
 
 
 def structure_of(rules: Rules, stages: Stages) -> Structure:

@@ -14,12 +14,14 @@ from triadyn_core.vocabulary import Verdict
 from triadyn_numeric.linearisations.choice import linearisation_of
 from triadyn_numeric.linearisations.contract import Measurement
 from triadyn_numeric.maps.fields import FIELDS
-from triadyn_numeric.storage.datasets import exact_values, in_pieces, kind_of, tally, unclashed, values_of
+from triadyn_numeric.storage.datasets import exact_values, in_pieces, kind_of, settings_of, tally, unclashed, values_of
 from triadyn_numeric.support.arguments import whole
 from triadyn_numeric.support.grid import Grid
 from triadyn_numeric.support.workers import Progress
 from triadyn_symbolic.model.parameters import Values
+from triadyn_symbolic.model.ranges import read_worst_case
 from triadyn_symbolic.model.system import System
+from triadyn_symbolic.typed.reader import read
 
 TOLERANCE = 1e-6
 _SOLVED_AFRESH = 6
@@ -106,7 +108,8 @@ def check(
     """Measures the rate in some cells of a radius map by running the updates. The derived matrix plays no part.
 
     In each cell the full nonlinear updates run from random starts near the equilibrium, in high precision, and the
-    rate comes from a linear fit to the iterates. An undefined cell is searched afresh for an equilibrium.
+    rate comes from a linear fit to the iterates. An undefined cell is searched afresh for an equilibrium. With
+    noise, there is a fit for every sample, and the second moments come from those.
 
     Args:
         system: The one that the map was made from.
@@ -128,12 +131,14 @@ def check(
     seed = whole(seed, "seed")
     verdicts = result["verdict"]
     grid = Grid.of(values_of(result))
-    samples = linearisation_of(system, grid.fixed, grid.axes).affordable_measurements(samples)
+    worst = [str(s) for shape in read_worst_case(settings_of(result).get("worst_case")) for s in shape.symbols]
+    samples = linearisation_of(system, grid.fixed, [*grid.axes, *worst]).affordable_measurements(samples)
     chosen = _sample(verdicts, samples, np.random.default_rng(seed))
     places = [dict(zip(map(str, verdicts.dims), map(int, np.unravel_index(cell, verdicts.shape)))) for cell in chosen]
     cells = []
     seen = Counter[int]()
     for place, values in zip(places, exact_values(result, places)):
+        values |= {name: read(result[f"worst_{name}"].variable.isel(place).values.item()) for name in worst}
         verdict, radius, margin = (
             result[name].variable.isel(place).values.item() for name in ("verdict", "radius", "margin")
         )

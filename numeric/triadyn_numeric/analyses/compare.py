@@ -19,8 +19,12 @@ from triadyn_numeric.support.workers import Progress
 from triadyn_numeric.tuning.problem import Bounds
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.game import AbstractGame
-from triadyn_symbolic.model.order import Order, order_text, read_order
+from triadyn_symbolic.model.noise import GivenNoise, read_noise
+from triadyn_symbolic.model.order import Order, read_order
 from triadyn_symbolic.model.parameters import Values
+from triadyn_symbolic.model.ranges import WorstCase, read_worst_case
+from triadyn_symbolic.model.sampling import Resample
+from triadyn_symbolic.model.schedule import GivenSchedule, read_schedule
 
 DEFAULT_METHODS = ("gradient-descent", "heavy-ball", "nesterov", "optimistic", "extragradient", "consensus")
 
@@ -70,10 +74,13 @@ def compare(
     methods: Sequence[Method | str] = DEFAULT_METHODS,
     orders: Sequence[Order] | None = None,
     over: Bounds | None = None,
-    worst_case: Bounds | None = None,
+    worst_case: WorstCase | None = None,
     equilibrium: Values | None = None,
     near: Values | None = None,
     assume: object = None,
+    noise: GivenNoise = None,
+    resample: Resample = "round",
+    schedule: GivenSchedule = None,
     progress: Progress | None = None,
 ) -> Comparison:
     """Tunes every method under every order, and ranks them by their radius.
@@ -88,6 +95,9 @@ def compare(
         equilibrium: As for `Dynamics`.
         near: Likewise.
         assume: Likewise.
+        noise: Likewise.
+        resample: Likewise.
+        schedule: Likewise.
         progress: Called with the work done and the work in all.
 
     Returns:
@@ -101,18 +111,26 @@ def compare(
     fixed = canonical_keys(values or {}, "values")
     bounds = canonical_keys(over or {}, "bounds")
     named = ["simultaneous", "alternating", *(["maximizer-first"] if game.maximizers else [])]
+    named = named[:1] if game.is_one_eigenvalue else named
+    if noise or schedule:  # Faults in these are the caller's, and no method's.
+        read_noise(noise)
+        read_schedule(schedule)
     distinct: dict[object, str] = {}
     for order in [orders] if isinstance(orders, str) else orders or named:
-        stages = read_order(order, game.players, game.maximizers)
+        found = read_order(order, game.players, game.maximizers)
+        stages = found.stages
         # Beginning the round at another stage gives the same rates.
         turns = [stages[first:] + stages[:first] for first in range(1 if orders else len(stages))]
-        distinct.setdefault(min(turns), order if isinstance(order, str) else order_text(stages))
+        distinct.setdefault(found.text if found.gates else min(turns), order if isinstance(order, str) else found.text)
     listed = [methods] if isinstance(methods, str | Method) else methods
     entries = []
     systems = []
     for method, order in product(map(read_method, listed), distinct.values()):
         try:
-            systems.append((method_name(method), order, Dynamics(game, method, order, equilibrium, assume, near)))
+            system = Dynamics(
+                game, method, order, equilibrium, assume, near, noise=noise, resample=resample, schedule=schedule
+            )
+            systems.append((method_name(method), order, system))
         except InputError as error:
             entries.append(Entry(method_name(method), order, None, str(error)))
     known = {name for *_, system in systems for name in (*system.parameters, *system.groups)}
@@ -128,15 +146,16 @@ def compare(
     return Comparison(tuple(sorted(entries, key=lambda entry: -entry.best.margin if entry.best else inf)))
 
 
-def _tuned(system: Dynamics, fixed: dict[str, object], bounds: Bounds, worst_case: Bounds) -> Tuning:
+def _tuned(system: Dynamics, fixed: dict[str, object], bounds: Bounds, worst_case: WorstCase) -> Tuning:
     own = {*system.parameters, *system.groups}
     fixed = {name: value for name, value in fixed.items() if name in own}
     bounds = {name: value for name, value in bounds.items() if name in own}
-    settled = system.bind(fixed, free=[*bounds, *canonical_keys(worst_case, "bounds")])
-    given = {*map(str, settled), *bounds, *canonical_keys(worst_case, "bounds")}
+    shapes = read_worst_case(worst_case)
+    worst = [symbol.name for shape in shapes for symbol in shape.symbols]
+    given = {*map(str, system.bind(fixed, free=[*bounds, *worst])), *bounds, *worst}
     for layer in system.training.layers:
         for name, value in layer.hyperparameters().items():
-            if isinstance(value, sp.Symbol) and value.name not in given and name in layer.bounds:
+            if isinstance(value, sp.Symbol) and value.name in own - given and name in layer.bounds:
                 bounds.setdefault(value.name, layer.bounds[name])
     if not bounds and not worst_case:
         result = stability(system, fixed)

@@ -5,6 +5,7 @@ from os import PathLike
 
 import xarray as xr
 
+from triadyn_numeric.analyses.worst_case import WorstCases
 from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.linearisations.choice import linearisation_of
 from triadyn_numeric.maps.cells import Runner
@@ -12,6 +13,7 @@ from triadyn_numeric.storage.datasets import attributes, on_grid
 from triadyn_numeric.support.grid import Grid, Window
 from triadyn_numeric.support.workers import Progress, check_helpers
 from triadyn_symbolic.model.parameters import Values
+from triadyn_symbolic.model.ranges import WorstCase, described, read_worst_case
 from triadyn_symbolic.model.system import System
 
 _COMPILE_FROM = 2_000
@@ -25,6 +27,7 @@ def radius_map(
     system: System,
     values: Values,
     *,
+    worst_case: WorstCase | None = None,
     engine: str | None = None,
     executor: Executor | None = None,
     store: str | PathLike[str] | None = None,
@@ -38,6 +41,8 @@ def radius_map(
     Args:
         system: `Dynamics`, a `Recurrence` or a `Flow`.
         values: One for each parameter. Each span, list or array among them is an axis.
+        worst_case: `(low, high)` for a parameter, or a `disc` or an `ellipse` for two. Each cell then has the largest
+            radius that a scan finds there.
         engine: "numpy", "numba" or "cuda". The default suits the size of the job.
         executor: A `concurrent.futures.Executor` to spread the work over.
         store: A name such as "result.zarr". The result streams to the disk, and the same call resumes it.
@@ -45,7 +50,8 @@ def radius_map(
 
     Returns:
         A dataset with `radius`, `margin` and `verdict`. The equilibrium's coordinates are under the variables' names,
-        unless the system is linear and they never change.
+        unless the system is linear and they never change. A worst case has `worst_<name>` instead, and `is_proved`
+        says where the verdict is proved for the whole set.
 
     >>> region = td.radius_map(td.Recurrence("x[t+1] = a*x[t]"), {"a": td.span(0, 2, 5)})
     >>> (region.verdict == "stable").values.tolist()
@@ -53,22 +59,23 @@ def radius_map(
     """
     check_helpers(executor, progress)
     grid = Grid.of(values)
-    linearisation = linearisation_of(system, grid.fixed, grid.axes)
+    shapes = read_worst_case(worst_case)
+    worst = WorstCases(system, grid, shapes) if shapes else None
+    linearisation = worst.linearisation if worst else linearisation_of(system, grid.fixed, grid.axes)
     is_large = grid.size * linearisation.polynomials_per_cell >= _COMPILE_FROM
-    runner = Runner(Engine.choose(engine, is_large, executor is None), executor)
-    bytes_per_cell = _BYTES_PER_CELL + 8 * linearisation.stored_coordinates
+    runner = Runner(Engine.choose(engine, is_large or bool(worst), executor is None), executor)
+    bytes_per_cell = _BYTES_PER_CELL + 8 * max(linearisation.stored_coordinates, 2 * len(shapes))
     if store is None:
         grid.check_fits(bytes_per_cell)
-        fields = linearisation.over(grid, runner)(grid, progress)
-        return on_grid(grid, fields, attributes("map", system, grid.description()))
+    fields_over = worst.over(runner) if worst else linearisation.over(grid, runner)
+    attrs = attributes("map", system, grid.description(), **({"worst_case": described(shapes)} if worst else {}))
+    if store is None:
+        return on_grid(grid, fields_over(grid, progress), attrs)
     from triadyn_numeric.storage.stores import ChunkedJob, streamed  # Zarr is slow to load.
-
-    fields_over = linearisation.over(grid, runner)
 
     def compute(window: Window, report: Progress) -> xr.Dataset:
         part = grid.part(window)
         return on_grid(part, fields_over(part, report), {})
 
-    attrs = attributes("map", system, grid.description())
     cells = min(_STORE_CHUNK, -(-grid.size // _STORE_CHUNKS))
     return streamed(ChunkedJob(system, grid, attrs, bytes_per_cell, cells, compute), store, progress)

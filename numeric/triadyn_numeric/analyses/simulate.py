@@ -1,17 +1,20 @@
 """One run, with its path."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from triadyn_core.arrays import Indices
 from triadyn_core.errors import InputError, LimitError
 from triadyn_core.vocabulary import Outcome
 from triadyn_numeric.analyses.stability import stability
-from triadyn_numeric.analyses.sweep import PATH_FIELDS
+from triadyn_numeric.analyses.sweep import PATH_FIELDS, sweep
+from triadyn_numeric.runs.driven import RATE
 from triadyn_numeric.runs.pace import Pace
 from triadyn_numeric.runs.path import CompiledRun, PreciseRun, Run
-from triadyn_numeric.runs.setup import RunGrid, Start
+from triadyn_numeric.runs.setup import Draws, RunGrid, Start
 from triadyn_numeric.storage.datasets import attributes, unclashed
 from triadyn_numeric.support.arguments import real, whole
 from triadyn_numeric.support.grid import Grid
@@ -35,6 +38,8 @@ def simulate(
     every: int = 1,
     digits: int | None = None,
     target: Start | None = None,
+    seed: int = 0,
+    repeats: int | None = None,
     progress: Progress | None = None,
 ) -> xr.Dataset:
     """One run of the full updates, from rest. A run that overflows or turns NaN ends at that step.
@@ -48,20 +53,68 @@ def simulate(
         every: Keeps only every so many steps, and always the first and the last.
         digits: Runs in mpmath with so many digits, and not in float64.
         target: Where distances are measured from: by default the system's `equilibrium`, or else the origin.
+        seed: With noise, it sets the random numbers, which are those of a `sweep`.
+        repeats: With noise, how many independent runs to make, along the axis `repeat`.
         progress: Called with the work done and the work in all.
 
     Returns:
         A dataset with each variable and the `distance` along `step`. Its `outcome` says what became of the run.
+        With noise it has the `almost_sure_rate` too, as in a `sweep`.
 
     >>> td.simulate(td.Recurrence("x[t+1] = x[t]/2"), start=[8], steps=3).x.values.tolist()
     [8.0, 4.0, 2.0, 1.0]
     """
-    steps = whole(steps, "steps")
     every = whole(every, "every", least=1)
-    run = _run_of(system, values, start, target, digits, steps, time)
+    draws = Draws.of(system, seed, repeats)
+    steps = whole(steps, "steps", least=2 if draws else 0)
+    run, *others = _runs_of(system, values, start, target, digits, steps, time, draws, steps // every + 2)
+    total = steps * (1 + len(others))
+
+    def reported(before: int) -> Progress:
+        return lambda done, _: progress(before + done, total) if progress else None
+
+    paths = [_path(one, steps, every, reported(index * steps)) for index, one in enumerate((run, *others))]
+    kept, path, diverged = paths[0] if repeats is None else _side_by_side(paths)
+    floats = path.astype(float, copy=False)
+    reserved = (*PATH_FIELDS, *(() if run.time_per_step is None else ["time"]), *([RATE] if draws else ()))
+    rows = {unclashed(name, reserved): path[place].T for name, place in run.places.items()}
+    settings = run.settings | {"steps": steps, "every": every, "digits": digits, "variables": list(rows)}
+    attrs = attributes("path", system, Grid.of(values or {}).description(), **settings)
+    rows["distance"] = run.distances(floats.reshape(len(floats), -1)).reshape(floats.shape[1:]).T
+    rows |= {} if run.time_per_step is None else {"time": kept * run.time_per_step}
+    result = xr.Dataset(coords={"step": kept}, attrs=attrs)
+    if not (system.drivers and system.has_formulas and steps > 1):
+        result.attrs["outcome"] = str(Outcome.DIVERGED if diverged else run.outcome(floats[:, :1]))
+    else:
+        ends = sweep(system, values, start=start, steps=steps, seed=seed, repeats=repeats)
+        outcomes = {str(Outcome(code)) for code in ends["outcome"].values.ravel().tolist()}
+        result.attrs["outcome"] = "diverged" if diverged and repeats is None else " or ".join(sorted(outcomes))
+        result = result.assign({name: ends[name] for name in (RATE, "outcome")[: bool(draws) + bool(repeats)]})
+    further = {name: f"{name}_entry" if repeats is None else str(result[RATE].dims[0]) for name in rows}
+    return xr.Dataset({name: (("step", further[name])[: row.ndim], row) for name, row in rows.items()}).merge(
+        result, combine_attrs="drop_conflicts"
+    )
+
+
+class _Path(NamedTuple):
+    steps: Indices
+    points: np.ndarray
+    """A row for each variable. Its last axis is the steps."""
+    diverged: bool
+
+
+def _side_by_side(paths: list[_Path]) -> _Path:
+    """A run that has diverged is NaN from then on."""
+    longest = max(paths, key=lambda path: (not path.diverged, path.steps[-1]))
+    points = np.full((len(longest.points), len(paths), len(longest.steps)), np.nan, longest.points.dtype)
+    for index, path in enumerate(paths):
+        count = len(path.steps) - path.diverged
+        points[:, index, :count] = path.points[:, :count]
+    return _Path(longest.steps, points, longest.diverged)
+
+
+def _path(run: Run, steps: int, every: int, progress: Progress) -> _Path:
     first = run.point()
-    if (steps // every + 2) * (first.size + 2) > _MOST_VALUES[digits is not None]:
-        raise LimitError(f"A path of {steps // every:,} points is too long to hold. Thin it with every=…, or --every.")
     kept = np.arange(0, steps + every, every)
     points = np.empty((len(kept), first.size), first.dtype)
     count = 1
@@ -78,22 +131,11 @@ def simulate(
             kept[count - 1] = reached
         if diverged:
             break
-        if progress:
-            progress(reached, steps)
-    path = points[:count].T
-    floats = path.astype(float, copy=False)
-    reserved = PATH_FIELDS if run.time_per_step is None else (*PATH_FIELDS, "time")
-    rows = {unclashed(name, reserved): path[place].T for name, place in run.places.items()}
-    settings = run.settings | {"steps": steps, "every": every, "digits": digits, "variables": list(rows)}
-    attrs = attributes("path", system, Grid.of(values or {}).description(), **settings)
-    attrs["outcome"] = str(Outcome.DIVERGED if diverged else run.outcome(floats[:, :1]))
-    rows["distance"] = run.distances(floats)
-    rows |= {} if run.time_per_step is None else {"time": kept[:count] * run.time_per_step}
-    fields = {name: (("step", f"{name}_entry")[: row.ndim], row) for name, row in rows.items()}
-    return xr.Dataset(fields, {"step": kept[:count]}, attrs)
+        progress(reached, steps)
+    return _Path(kept[:count], points[:count].T, diverged)
 
 
-def _run_of(
+def _runs_of(
     system: System,
     values: Values | None,
     start: Start,
@@ -101,25 +143,33 @@ def _run_of(
     digits: int | None,
     steps: int,
     time: float | None,
-) -> Run:
+    draws: Draws | None,
+    records: int,
+) -> list[Run]:
     if time is not None and not isinstance(system, Flow):
         raise InputError("Only a flow runs for a time. Give the number of steps alone.")
-    if digits is not None and (isinstance(system, Flow) or not getattr(system, "has_formulas", True)):
+    if digits is not None and (isinstance(system, Flow) or not system.has_formulas):
         raise InputError("A flow or a matrix game runs in floating point only. Leave digits out.")
+    repeats = (draws and draws.repeats) or 1
+    size = getattr(getattr(system, "game", None), "size", len(system.positions))
+    if records * repeats * (size + 2) > _MOST_VALUES[digits is not None]:
+        raise LimitError(
+            f"A path of {records * repeats:,} points is too long to hold. Thin it with every=…, or --every."
+        )
     if isinstance(system, Dynamics) and not system.has_formulas:
         from triadyn_numeric.matrices.path import ArrayRun  # Formulas need not wait for SciPy to load.
 
-        return ArrayRun(system, values, start, target, lambda end: stability(system.near(end), values).verdict)
-    runs = RunGrid.of(system, values, start, target)
-    if runs.grid.axes:
-        raise InputError(f"{next(iter(runs.grid.axes))} has many values, but a path needs one. Use sweep for many.")
+        return [ArrayRun(system, values, start, target, lambda end: stability(system.near(end), values).verdict)]
+    runs = RunGrid.of(system, values, start, target, draws)
+    if many := [*runs.parameters.axes, *runs.start.axes]:
+        raise InputError(f"{many[0]} has many values, but a path needs one. Use sweep for many.")
     if isinstance(system, Flow):
         from triadyn_numeric.runs.flow_path import FlowRun
 
-        return FlowRun(system, runs, steps, real(steps if time is None else time, "time", 0))
-    return (
-        CompiledRun(system, runs) if digits is None else PreciseRun(system, runs, whole(digits, "digits", 1, 100_000))
-    )
+        return [FlowRun(system, runs, steps, real(steps if time is None else time, "time", 0))]
+    if digits is not None:
+        return [PreciseRun(system, runs, repeat, whole(digits, "digits", 1, 100_000)) for repeat in range(repeats)]
+    return list(CompiledRun.each_of(system, runs))
 
 
 def _stretches(steps: int, every: int, pace: Pace) -> Iterator[tuple[int, int, int]]:

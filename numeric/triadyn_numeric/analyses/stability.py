@@ -45,7 +45,7 @@ def update_matrix(system: System, values: Values | None = None) -> "sp.Matrix | 
 
     Returns:
         A SymPy matrix, or for a matrix game an array. Where the equilibrium has no closed form, each variable in it
-        stands for its coordinate there.
+        stands for its coordinate there. With noise it acts on the second moments, row by row from the diagonal.
 
     >>> td.update_matrix(td.Recurrence("x[t+1] = x[t] - eta*x[t-1]")).tolist()
     [[1, -eta], [1, 0]]

@@ -18,10 +18,11 @@ from triadyn_numeric.lanes.engine import GPU_THREADS, Engine
 from triadyn_numeric.maps.branches import branches_over
 from triadyn_numeric.runs.attractors import attractor_numbers
 from triadyn_numeric.runs.batches import Batch, SweepJob
+from triadyn_numeric.runs.driven import RATE, WATCHED_STEPS, almost_sure_rates, driven_outcomes, rate_tape
 from triadyn_numeric.runs.kernel import StepKernel, best_width
 from triadyn_numeric.runs.lyapunov import kaplan_yorke
 from triadyn_numeric.runs.outcome import outcomes_at_rest
-from triadyn_numeric.runs.setup import RunGrid, Start
+from triadyn_numeric.runs.setup import Draws, RunGrid, Start
 from triadyn_numeric.runs.target import Target
 from triadyn_numeric.storage.datasets import attributes, on_grid, unclashed
 from triadyn_numeric.storage.files import as_path
@@ -41,6 +42,7 @@ _FIELDS = (
     "kaplan_yorke",
     "branch",
     "branch_margin",
+    RATE,
 )
 _LARGEST_SPECTRUM = 24
 _MOST_BRANCH_CELLS = 10**5
@@ -63,6 +65,8 @@ def sweep(
     start: Start,
     steps: int,
     target: Start | None = None,
+    seed: int = 0,
+    repeats: int | None = None,
     lyapunov: bool | Literal["all"] = False,
     tail: int = 0,
     branches: bool = False,
@@ -79,6 +83,8 @@ def sweep(
         start: One for each variable, which may be an axis too.
         steps: How many rounds.
         target: Where distances are measured from: by default the system's `equilibrium`, or else the origin.
+        seed: With noise, it sets the random numbers, which are the same in every cell and on every engine.
+        repeats: With noise, how many independent runs each cell gets, along the axis `repeat`.
         lyapunov: Whether to add the largest Lyapunov exponent, over the second half of each run. With
             "all" come the `lyapunov_spectrum` too, and the `kaplan_yorke` dimension.
         tail: How many last points to keep as `<variable>_tail`, for a bifurcation diagram.
@@ -90,25 +96,30 @@ def sweep(
 
     Returns:
         A dataset with `distance`, `outcome`, `diverged_at`, `period`, `attractor`, and the end point under the
-        variables' names.
+        variables' names. With noise, the `almost_sure_rate` takes the place of periods and attractors: the factor by
+        which a round brings nearby runs together when they see the same samples, measured over the second half.
 
     >>> runs = td.sweep(td.Recurrence("x[t+1] = a*x[t]"), {"a": [0.5, -1]}, start=[1], steps=100)
     >>> (runs.outcome == "settled").values.tolist()
     [True, False]
     """
     check_helpers(executor, progress)
-    runs = RunGrid.of(system, values, start, target)
-    step_map = system.step_map
+    runs = RunGrid.of(system, values, start, target, Draws.of(system, seed, repeats))
+    step_map = system.running
     _check_wishes(system, runs, lyapunov, branches, store is not None)
-    steps = whole(steps, "steps", least=2 if lyapunov else 0)
-    size = len(system.variables)
+    steps = whole(steps, "steps", least=2 if lyapunov or system.drivers else 0)
+    size = len(system.positions)
     tail = min(whole(tail, "tail"), steps)
     chosen = Engine.choose(engine, steps > 100 or runs.grid.size * steps > 1e6, executor is None)
     tape = step_map.spectrum_tape if lyapunov == "all" else step_map.lyapunov_tape if lyapunov else step_map.tape
+    tape = rate_tape(system) if system.drivers and lyapunov != "all" else tape
     kernel, plain = (
         StepKernel(t, len(t.outputs) + len(step_map.parameters), size, best_width(t)) for t in (tape, step_map.tape)
     )
-    job = SweepJob(kernel, plain, chosen, len(step_map.state), step_map.positions, steps, tail)
+    watch = WATCHED_STEPS + len(system.drivers.phases) if system.drivers else 1
+    job = SweepJob(
+        kernel, plain, chosen, len(step_map.state), step_map.positions, steps, tail, bool(system.noise), watch
+    )
     if store is not None and target is None and system.equilibrium and _was_begun_from_the_origin(store):
         runs = replace(runs, target=Target.fixed([sp.S.Zero] * size))
     settings = runs.settings() | {"steps": steps, "lyapunov": lyapunov, "tail": tail, "variables": _names(system)}
@@ -118,8 +129,9 @@ def sweep(
     bytes_per_run = 8 * (size * (1 + tail) + 2 + job.vectors + 2 * (lyapunov == "all")) + 6
     # Attractors are numbered among all the starts of a cell, which must then fit in one chunk of a store.
     starts = runs.start.size
-    has_attractors = store is None or starts <= max(1, min(_COMPARED_RUNS, _COMPARED_STEPS // max(1, steps)))
-    swept = partial(_swept, system, job, lyapunov == "all", has_attractors, executor)
+    is_comparable = store is None or starts <= max(1, min(_COMPARED_RUNS, _COMPARED_STEPS // max(1, steps)))
+    has_attractors = is_comparable and not system.noise
+    swept = partial(_swept, system, job, lyapunov, has_attractors, executor)
     if store is None:
         runs.grid.check_fits(bytes_per_run + 8 * (3 * size + job.state + 2))
         added = _branches(system, runs) if branches else {}
@@ -156,6 +168,8 @@ def _check_wishes(system: System, runs: RunGrid, lyapunov: object, branches: boo
         raise InputError(f'lyapunov must be True, False or "all", not {shorten(lyapunov)}.')
     if lyapunov == "all" and len(system.step_map.state) > _LARGEST_SPECTRUM:
         raise LimitError(f"A whole spectrum may have {_LARGEST_SPECTRUM} exponents. Ask for the largest alone.")
+    if branches and system.drivers:
+        raise InputError("Noise and schedules have no branches of equilibria to draw. Leave them out.")
     if branches and (is_stored or runs.start.size > 1 or runs.grid.size > _MOST_BRANCH_CELLS):
         raise InputError(f"Branches need one start, at most {_MOST_BRANCH_CELLS:,} runs, and no store. Leave them out.")
 
@@ -176,7 +190,7 @@ def _was_begun_from_the_origin(store: str | PathLike[str]) -> bool:
 
 
 def _names(system: System) -> list[str]:
-    return [unclashed(name, _FIELDS) for name in system.variables]
+    return [unclashed(name, _FIELDS) for name in system.positions]
 
 
 def _workers(executor: Executor | None) -> int:
@@ -186,7 +200,7 @@ def _workers(executor: Executor | None) -> int:
 def _swept(
     system: System,
     job: SweepJob,
-    has_spectrum: bool,
+    lyapunov: bool | Literal["all"],
     has_attractors: bool,
     executor: Executor | None,
     runs: RunGrid,
@@ -239,15 +253,22 @@ def _swept(
 
     outcome = np.where(np.isnan(diverged_at), Outcome.MOVING, Outcome.DIVERGED).astype(np.int8)
     stopped = np.flatnonzero(is_stopped)
-    outcome[stopped] = outcomes_at_rest(system, runs, stopped, ends, farthest, job.engine.on_cpu)
+    if system.drivers:
+        outcome[stopped] = driven_outcomes(system, runs, stopped, ends, farthest, exponents[0], job.engine.on_cpu)
+    else:
+        outcome[stopped] = outcomes_at_rest(system, runs, stopped, ends, farthest, job.engine.on_cpu)
     fields: dict[str, np.ndarray] = {"distance": runs.distance(ends), "outcome": outcome, "diverged_at": diverged_at}
     periods[stopped] = outcome[stopped] != Outcome.MOVING
-    fields["period"] = periods
+    if system.noise:
+        fields[RATE] = almost_sure_rates(system, runs, exponents[0], diverged_at)
+    else:
+        fields["period"] = periods
     if compares_starts:
         fields["attractor"] = attractor_numbers(job, runs, periods.astype(np.int64), states, points)
-    elif runs.start.size == 1:
+    elif runs.start.size == 1 and not system.noise:
         fields["attractor"] = (outcome != Outcome.DIVERGED).astype(np.int32)
-    fields |= {"lyapunov": exponents[0]} if job.vectors else {}
+    has_spectrum = lyapunov == "all"
+    fields |= {"lyapunov": exponents[0]} if lyapunov else {}
     fields |= {"kaplan_yorke": kaplan_yorke(exponents)} if has_spectrum else {}
     result = on_grid(runs.grid, fields | dict(zip(names, ends)), {}, _FIELDS)
     if has_spectrum:

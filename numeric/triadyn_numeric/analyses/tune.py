@@ -13,7 +13,9 @@ from triadyn_core.errors import InputError, LimitError
 from triadyn_core.vocabulary import Verdict
 from triadyn_numeric.analyses.stability import stability
 from triadyn_numeric.linearisations.choice import linearisation_of
+from triadyn_numeric.maps.throughout import Throughout
 from triadyn_numeric.support.arguments import whole
+from triadyn_numeric.support.grid import Grid
 from triadyn_numeric.support.workers import Progress
 from triadyn_numeric.tuning.assumptions import Assumptions
 from triadyn_numeric.tuning.problem import Bounds, Ranges, box, read_problem
@@ -22,7 +24,8 @@ from triadyn_symbolic.analysis.stability import Stability
 from triadyn_symbolic.closed_form.stable_set import stable_set
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.model.parameters import Values
-from triadyn_symbolic.model.system import System
+from triadyn_symbolic.model.ranges import WorstCase, read_worst_case, share_names
+from triadyn_symbolic.model.system import System, check_system
 from triadyn_symbolic.typed.reader import read
 
 _FORBIDDEN = 2 * HOPELESS
@@ -36,7 +39,7 @@ class Tuning(Tabular):
         values: Those of the tuned parameters.
         worst_case: The worst values found for the others.
         stability: The exact result there.
-        is_proved_stable: Whether stability is proved for every worst case. Two or more ranges are only scanned.
+        is_proved_stable: Whether stability is proved for every worst case. Otherwise they were only scanned.
         at_bounds: The parameters that ended on one of their bounds, and might do better beyond it.
 
     >>> td.tune(td.Recurrence("x[t+1] = x[t] - eta*x[t]"), over={"eta": (0, 0.5)}).at_bounds
@@ -80,6 +83,8 @@ class Tuning(Tabular):
         ]
         if self.verdict is Verdict.STABLE:
             rows.append(("steps per digit", f"{self.steps_per_digit:.4g}"))
+        if self.stability.sense:
+            rows.append(("about", self.stability.sense))
         if self.at_bounds:
             rows.append(("at a bound", " ".join(self.at_bounds)))
         if self.worst_case:
@@ -93,7 +98,7 @@ def tune(
     values: Values | None = None,
     *,
     over: Bounds,
-    worst_case: Bounds | None = None,
+    worst_case: WorstCase | None = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Tuning:
@@ -106,7 +111,8 @@ def tune(
         system: `Dynamics`, a `Recurrence` or a `Flow`.
         values: Those of the parameters that stay fixed.
         over: `(low, high)` for each parameter to tune.
-        worst_case: `(low, high)` for each parameter to guard against, as far as it meets the assumptions.
+        worst_case: `(low, high)` for each parameter to guard against, as far as it meets the assumptions; or a
+            `disc` or an `ellipse` for two.
         seed: The same seed gives the same result.
         progress: Called with the work done and the work in all.
 
@@ -116,7 +122,9 @@ def tune(
     >>> td.tune(td.Recurrence("x[t+1] = x[t] - eta*k*x[t]"), over={"eta": (0, 1)}, worst_case={"k": (1, 3)}).values
     {'eta': 0.5}
     """
-    tuned, ranges, fixed = read_problem(values, over, worst_case)
+    check_system(system)
+    shapes = read_worst_case(worst_case)
+    tuned, ranges, fixed = read_problem(values, over, shapes, [*system.parameters, *system.variables])
     (objective, effort) = linearisation_of(system, fixed, [*tuned, *ranges]).search(box(tuned | ranges))
     cases = None
     assumptions = Assumptions(system, fixed, [*tuned, *ranges], box(ranges))
@@ -173,6 +181,8 @@ def tune(
         cases = np.append(cases, [[*worst.values()]], axis=1)
     ends = zip(found.items(), box(tuned))
     at_bounds = tuple(name for (name, value), bounds in ends if np.isclose(value, bounds, rtol=1e-5, atol=0).any())
+    binding = system.bind(fixed | found | worst)
+    worst = {symbol.name: approximate(binding[symbol]) for shape in shapes for symbol in shape.symbols}
     return Tuning(found, worst, result, is_proved, at_bounds)
 
 
@@ -191,8 +201,13 @@ def _admitted(assumptions: Assumptions, point: Floats, bounds: Box) -> Floats:
 def _proof(system: System, values: Values, ranges: Ranges, assumptions: Assumptions) -> tuple[bool, sp.Expr | None]:
     """Whether the allowed part of the range is proved stable, and a value in it that is proved not to be."""
     varying = {name: ends for name, ends in ranges.items() if ends[0] != ends[1]}
-    if not varying or len(ranges) > 1:
-        return not varying, None
+    if not varying:
+        return True, None
+    if len(ranges) > 1:
+        shares = dict(zip(ranges, share_names([*system.parameters, *system.variables, *values, *ranges])))
+        swept = {name: low + (high - low) * shares[name] for name, (low, high) in ranges.items()}
+        throughout = Throughout(system, system.bind({**values, **swept}), [], list(shares.values()))
+        return bool(throughout.proved(Grid({}, {}), np.zeros(1, np.int64))[0][0]), None
     ((name, (low, high)),) = varying.items()
     try:
         rest = (sp.Interval(low, high) & assumptions.allowed(name, values)) - stable_set(system, name, values)

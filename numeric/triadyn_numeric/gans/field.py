@@ -10,14 +10,14 @@ import numpy as np
 
 from triadyn_core.errors import InputError
 from triadyn_core.methods.adaptive import Adam
-from triadyn_core.methods.base import Array, Point
+from triadyn_core.methods.base import Array, Field, Point
 from triadyn_core.methods.play import State, at_rest, play_round
 
 Losses = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
-class NetworkField:
+class NetworkField(Field):
     losses: Callable[[Point], Losses]
 
     def gradient(self, player: str, point: Point, of: str | None = None) -> Array:
@@ -34,9 +34,6 @@ class NetworkField:
 
     def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
         return False
-
-    def keep(self, array: Array) -> Array:
-        return array
 
     def dependencies(self, point: Point) -> set[tuple[str, str]]:
         """The pairs (i, j) for which player i's gradient changes with player j's weights."""

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from triadyn_numeric.lanes.base import Buffer, Carry, Lanes, Value
+from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Lanes, Value
+
+_BITWISE = {"add": np.add, "mul": np.multiply, "xor": np.bitwise_xor, "or": np.bitwise_or, "lshr": np.right_shift}
 
 
 class ArrayLanes(Lanes):
@@ -24,6 +26,10 @@ class ArrayLanes(Lanes):
         (a_high, a_low) = _halves(a)
         (b_high, b_low) = _halves(b)
         return ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+    def bitwise(self, operation: Bitwise, a: Value, b: Value | int) -> Value:
+        first, second = (np.uint64(x) if isinstance(x, int) else np.asarray(x, float).view(np.uint64) for x in (a, b))
+        return _BITWISE[operation](first, second).view(np.float64)
 
     def uniform(self, buffer: Buffer, index: int) -> Value:
         return buffer[index]

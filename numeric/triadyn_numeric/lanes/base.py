@@ -1,7 +1,7 @@
 """What a kernel may ask of an engine."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import sympy as sp
@@ -13,6 +13,7 @@ Value = Any
 Buffer = Any
 """One of the float64 arrays that the kernel was called with. Indices are floats too."""
 Carry = list[Value]
+Bitwise = Literal["add", "mul", "xor", "or", "lshr"]
 
 
 class Lanes:
@@ -25,6 +26,8 @@ class Lanes:
     abs: Callable[[Value], Value]
     sqrt: Callable[[Value], Value]
     floor: Callable[[Value], Value]
+    exp: Callable[[Value], Value]
+    log: Callable[[Value], Value]
     minimum: Callable[[Value, Value], Value]
     maximum: Callable[[Value, Value], Value]
     where: Callable[[Value, Value, Value], Value]
@@ -40,6 +43,18 @@ class Lanes:
 
     def cases(self, test: Value, then: Value, otherwise: Value) -> Value:
         return self.where(test > 0, then, self.where(test <= 0, otherwise, np.nan))
+
+    def bitwise(self, operation: Bitwise, a: Value, b: Value | int) -> Value:
+        """On the 64 bits of each float, as whole numbers that wrap round. A Python integer stands for its own bits."""
+        raise NotImplementedError
+
+    def draw(self, stream: Value, number: Value) -> Value:
+        """That entry of a stream of uniform numbers between 0 and 1, by SplitMix64 (Steele, Lea and Flood, 2014)."""
+        bits = self.bitwise("add", self.bitwise("mul", number + 2.0**52, 0x9E3779B97F4A7C15), stream)
+        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            bits = self.bitwise("mul", self.bitwise("xor", bits, self.bitwise("lshr", bits, shift)), multiplier)
+        bits = self.bitwise("xor", bits, self.bitwise("lshr", bits, 31))
+        return self.bitwise("or", self.bitwise("lshr", bits, 12), 0x3FF << 52) - (1 - 2.0**-53)
 
     def muladd(self, a: Value, b: Value, c: Value) -> Value:
         """a·b + c, with one rounding or two."""

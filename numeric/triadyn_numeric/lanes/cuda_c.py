@@ -5,8 +5,10 @@ from collections.abc import Callable
 from math import isfinite
 from typing import NamedTuple
 
-from triadyn_numeric.lanes.base import Buffer, Carry, Kernel, Value
+from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Value
 from triadyn_numeric.lanes.traced import Register, TracedLanes
+
+_BITWISE = {"add": "+", "mul": "*", "xor": "^", "or": "|", "lshr": ">>"}
 
 
 class Source(NamedTuple):
@@ -55,6 +57,10 @@ class ThreadLanes(TracedLanes):
 
     def _bits(self, value: Value) -> str:
         return f"(unsigned long long) __double_as_longlong({self.name(value)})"
+
+    def bitwise(self, operation: Bitwise, a: Value, b: Value | int) -> Value:
+        second = f"{b}ULL" if isinstance(b, int) else self._bits(b)
+        return self._value(f"__longlong_as_double((long long) ({self._bits(a)} {_BITWISE[operation]} {second}))")
 
     def moved_to_exponent(self, value: Value) -> Value:
         return self._value(f"__longlong_as_double((long long) ({self._bits(value)} << 52))")

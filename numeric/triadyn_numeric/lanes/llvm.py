@@ -4,7 +4,7 @@ import platform
 import struct
 from collections.abc import Callable
 
-from triadyn_numeric.lanes.base import Buffer, Carry, Kernel, Value
+from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Value
 from triadyn_numeric.lanes.traced import Register, TracedLanes
 
 _FLUSH_SUBNORMALS = 0x8040
@@ -61,6 +61,10 @@ class VectorLanes(TracedLanes):
 
     def _bits(self, value: Value) -> str:
         return f"{self.whole} {self.emit(f'bitcast {self._typed(value)} to {self.whole}')}"
+
+    def bitwise(self, operation: Bitwise, a: Value, b: Value | int) -> Value:
+        second = f"splat (i64 {b - (b >> 63 << 64)})" if isinstance(b, int) else self._bits(b).removeprefix(self.whole)
+        return self.value(f"bitcast {self.whole} {self.emit(f'{operation} {self._bits(a)}, {second}')} to {self.real}")
 
     def moved_to_exponent(self, value: Value) -> Value:
         return self.value(

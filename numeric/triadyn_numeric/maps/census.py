@@ -35,7 +35,13 @@ _THOROUGH = 100
 
 def setting_over(system: System, grid: Grid, binding: Binding, within: sp.Basic = sp.true) -> Setting:
     """It assumes only what holds in every cell, so that no formula is used where its assumptions fail."""
-    bearing = sp.Tuple(*system.sources, *system.rest_equations, *(system.equilibrium or {}).values(), system.assumption)
+    bearing = sp.Tuple(
+        *system.sources,
+        *system.rest_equations,
+        *(system.equilibrium or {}).values(),
+        system.assumption,
+        *system.noise.constants,
+    )
     if system.step_map.is_linear and not system.assumption.has(*system.step_map.variables) and within is sp.true:
         return Setting(system, binding, sp.true)
     used = {s for symbol in bearing.free_symbols for s in binding.get(symbol, symbol).free_symbols}

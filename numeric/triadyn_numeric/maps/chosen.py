@@ -12,6 +12,7 @@ from triadyn_core.arrays import Floats, Indices
 from triadyn_core.errors import EquilibriumError, FamilyError, UndefinedError
 from triadyn_numeric.maps.cells import Runner
 from triadyn_numeric.maps.census import Census, setting_over
+from triadyn_numeric.maps.exact import margin_of
 from triadyn_numeric.maps.kernel import ASTRAY_MARGIN, UNDEFINED_MARGIN
 from triadyn_numeric.maps.plan import Plan
 from triadyn_numeric.maps.roots_in_cells import Effort, is_wanted
@@ -19,7 +20,7 @@ from triadyn_numeric.maps.special import values_first
 from triadyn_numeric.support.grid import Grid
 from triadyn_symbolic.analysis.linearise import Setting, at_values, is_linear
 from triadyn_symbolic.analysis.spectrum import spectrum_of
-from triadyn_symbolic.expressions.constants import approximate, as_float
+from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.fixed_points.choice import as_implicit
 from triadyn_symbolic.fixed_points.problem import describe
 from triadyn_symbolic.model.parameters import Values
@@ -213,4 +214,4 @@ class Chooser:
             place = describe({symbol: value for symbol, value in binding.items() if symbol.name in self.grid.axes})
             raise EquilibriumError(f"In the cell {place}: {error}") from None
         point = [approximate(value) if value.is_number else nan for value in local.equilibrium.point.values()]
-        return [as_float(spectrum_of(local).size_and_gap(40)[1]), *point][: self.rows]
+        return [margin_of(spectrum_of(local)), *point][: self.rows]

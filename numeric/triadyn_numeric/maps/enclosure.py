@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from triadyn_numeric.lanes.base import Carry, Lanes, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Single
+from triadyn_symbolic.algebra.stability_region import StabilityRegion
 
 RADIUS_TOLERANCE = 9e-10
 MARGIN_TOLERANCE = 4e-3
@@ -54,6 +55,16 @@ class _Corrected(NamedTuple):
     improved: Complex
 
 
+def margin_per_round(lanes: Lanes, excess: Value, power: int) -> Value:
+    """1 − r, where r to this power is 1 + excess. The geometric sum keeps it accurate near r = 1."""
+    radius = 1 + excess
+    if power & (power - 1):
+        radius = lanes.exp(lanes.log(radius) * (1 / power))
+    else:
+        radius = reduce(lambda value, _: lanes.sqrt(value), range(power.bit_length() - 1), radius)
+    return (0 - excess) / reduce(lambda total, _: lanes.muladd(total, radius, 1.0), range(power - 2), 1 + radius)
+
+
 class RootFinder:
     """Guesses travel between calls as flat lists of values, so that loops can carry them.
 
@@ -62,10 +73,16 @@ class RootFinder:
     """
 
     def __init__(
-        self, lanes: Lanes, numbers: Single, factors: list[CellPolynomial], is_afresh: Value | None, is_flow: bool
+        self,
+        lanes: Lanes,
+        numbers: Single,
+        factors: list[CellPolynomial],
+        is_afresh: Value | None,
+        region: StabilityRegion,
     ) -> None:
-        self.is_flow = is_flow
-        self.least_excess = -inf if is_flow else -1.0
+        self.is_flow = not region.is_bounded
+        self.rounds = region.rounds
+        self.least_excess = -inf if self.is_flow else -1.0
         self.lanes = lanes
         self.numbers = numbers
         self.factors = factors
@@ -89,6 +106,7 @@ class RootFinder:
                 improved += better
             width = high - low
             scale = 1 + lanes.abs(high) / 2 if self.is_flow else lanes.sqrt(1 + high)
+            scale = lanes.minimum(scale, 1 + high) if self.rounds > 1 else scale  # A root magnifies errors near 0.
             certified = (width <= RADIUS_TOLERANCE * scale) & (lanes.abs(high) < 1e300)
             certified = certified & (width <= MARGIN_TOLERANCE * lanes.minimum(lanes.abs(low), lanes.abs(high)))
             again = ~certified & (moving > 0) & (count < _MOST_ITERATIONS)
@@ -104,7 +122,7 @@ class RootFinder:
         excess = lanes.where(
             low >= self.least_excess, lanes.minimum(lanes.maximum(estimate, low), high), high if estimates else nan
         )
-        margin = (0 - excess) / (2 if self.is_flow else 1 + lanes.sqrt(1 + excess))
+        margin = (0 - excess) / 2 if self.is_flow else margin_per_round(lanes, excess, 2 * self.rounds)
         return margin, [lanes.where(count < _MOST_ITERATIONS, guess, nan) for guess in guesses[:1]] + guesses[1:]
 
     def _flat(self, roots: list[Complex]) -> Carry:

@@ -20,6 +20,13 @@ from triadyn_symbolic.solving.certified import certify
 _QUICK_WORK = 4000
 
 
+def margin_of(spectrum: Spectrum) -> float:
+    """As the tables of a map hold it: that of one round, or for a flow minus the abscissa."""
+    size, gap = spectrum.size_and_gap(40)
+    with precision(128):
+        return as_float(spectrum.region.radius_and_margin(size, gap)[1] if spectrum.region.is_bounded else gap)
+
+
 def are_on_boundary(plan: Plan, cells: Indices) -> Mask:
     """For a few cells of a low degree, the exact test alone is quicker than any kernel's preparation."""
     coefficients = plan.reduced.coefficients
@@ -69,7 +76,7 @@ def _exact_margin(plan: Plan, values: list[sp.Expr]) -> float:
     else:
         point = [rational(binding.get(generator, sp.S.Zero)) for generator in plan.ring.generators]
         spectrum = Spectrum([coefficient(*point) for coefficient in plan.reduced.coefficients], plan.region)
-    return as_float(spectrum.size_and_gap(40)[1])
+    return margin_of(spectrum)
 
 
 def enclosed_margins(plan: Plan, cells: Indices, guesses: Floats) -> Floats:
@@ -100,4 +107,4 @@ def _enclosed_margin(plan: Plan, values: list[sp.Expr], guess: Sequence[float]) 
             if not abs(value) > 0:
                 return nan
     spectrum = enclosed_spectrum(plan.linearisation, lambda: enclose()[len(guards) :])
-    return as_float(spectrum.size_and_gap(40)[1])
+    return margin_of(spectrum)

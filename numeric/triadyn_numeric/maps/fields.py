@@ -18,7 +18,6 @@ from triadyn_numeric.storage.datasets import unclashed
 from triadyn_numeric.support.grid import Grid
 from triadyn_numeric.support.workers import Progress
 from triadyn_symbolic.algebra.roots import RootLocation
-from triadyn_symbolic.algebra.stability_region import Disc
 from triadyn_symbolic.analysis.stability import verdict_of
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.model.parameters import Binding
@@ -55,11 +54,9 @@ def _fields(chooser: Chooser, grid: Grid, progress: Progress | None) -> Fields:
     if not chooser.is_linear and len(undecided := np.flatnonzero(verdict == Verdict.INCONCLUSIVE)):
         verdict[undecided[are_linear(system, grid, undecided)]] = Verdict.MARGINAL
     fields: Fields = {"radius": radius, "margin": margin, "verdict": verdict}
-    if (region := system.step_map.region) != Disc():
+    if not system.region.is_bounded:
         with np.errstate(all="ignore"):
-            rate = np.log1p(-margin) / region.rounds if isinstance(region, Disc) else 0 - margin
-            fields |= {"radius": np.exp(rate), "margin": 0 - np.expm1(rate)}
-        fields |= {} if region.is_bounded else {"abscissa": rate}
+            fields |= {"radius": np.exp(0 - margin), "margin": 0 - np.expm1(0 - margin), "abscissa": 0 - margin}
     rows: Iterable[Floats] = coordinates
     if not chooser.is_moving and chooser.is_placed and not system.step_map.is_linear:
         is_undefined = verdict == Verdict.UNDEFINED

@@ -8,8 +8,10 @@ from math import inf, nan
 from triadyn_numeric.lanes.base import Buffer, Carry, Lanes, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Bounded, BoundedArithmetic, Double, Single
 from triadyn_numeric.maps.enclosure import CellPolynomial, RootFinder
+from triadyn_numeric.maps.perron import PerronFinder
 from triadyn_numeric.maps.solver import CellRoot, CellSolver
 from triadyn_symbolic.algebra.guards import Needs
+from triadyn_symbolic.algebra.stability_region import MomentDisc, StabilityRegion
 from triadyn_symbolic.algebra.tape import Tape
 
 UNDEFINED_MARGIN = inf
@@ -41,7 +43,7 @@ class RadiusKernel:
     solver: CellSolver | None
     safe_size: float
     """Variables within this factor of 1, or zero, cannot make a monomial overflow or underflow."""
-    is_flow: bool
+    region: StabilityRegion
     precise: bool = False
     estimates: bool = False
     """Whether a margin that cannot be certified is still given, as a search needs."""
@@ -51,7 +53,8 @@ class RadiusKernel:
         layout, cells, places, results, starts, *tables = buffers
         numbers = (Double if self.precise else Single)(lanes)
         constants, *axis_tables = (tables[i : i + numbers.parts] for i in range(0, len(tables), numbers.parts))
-        parts = 2 * numbers.parts * sum(len(factor) - 1 for factor in self.factors)
+        is_perron = isinstance(self.region, MomentDisc)
+        parts = 1 if is_perron else 2 * numbers.parts * sum(len(factor) - 1 for factor in self.factors)
         unknowns = self.solver.size if self.solver else 0
 
         def visit(carry: Carry) -> tuple[Carry, Value]:
@@ -80,9 +83,12 @@ class RadiusKernel:
             first_guard = first_output - self.generic - len(self.guards)
             factors, is_accurate = self._factors(lanes, numbers, axes, found[:first_guard], table)
             is_afresh = lanes.uniform(layout, _IS_AFRESH) > 0 if self.precise else None
-            margin, roots = RootFinder(lanes, numbers, factors, is_afresh, self.is_flow).margin(
-                now[:parts], before[:parts], self.estimates
+            finder = (
+                PerronFinder(lanes, numbers, factors, self.region.rounds)
+                if is_perron
+                else RootFinder(lanes, numbers, factors, is_afresh, self.region)
             )
+            margin, roots = finder.margin(now[:parts], before[:parts], self.estimates)
             margin = self._guarded(lanes, lanes.where(is_accurate, margin, nan), found[first_guard:first_output], root)
             lanes.scatter(results, place, margin)
             floor = 1e-12 * sum((lanes.abs(output.value) for output in found[first_output:]), lanes.full(1))

@@ -34,6 +34,8 @@ def are_linear(system: System, grid: Grid, cells: Indices) -> Mask:
 def _look_linear(system: System, grid: Grid, cells: Indices) -> Mask:
     """False where a second difference of the step map plainly is not zero."""
     step_map = system.step_map
+    if system.noise:
+        return np.ones(len(cells), bool)
     symbols = list(map(sp.Symbol, grid.axes))
     binding = system.bind(grid.fixed, free=grid.axes)
     given = [substitute(parameter, binding) for parameter in step_map.parameters]

@@ -160,7 +160,7 @@ class Plan:
             len(self.outputs),
             solver,
             10.0 ** (_SAFE_EXPONENT / degree),
-            not self.region.is_bounded,
+            self.region,
         )
         return kernel, constants
 

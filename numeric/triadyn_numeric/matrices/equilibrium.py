@@ -34,6 +34,8 @@ class ArrayEquilibrium:
 
 
 def check_linear(dynamics: Dynamics) -> None:
+    if dynamics.drivers:
+        raise InputError("Random orders and schedules need a game with formulas. Use a fixed order and values.")
     if dynamics.no_linearisation or not dynamics.training.structure.is_linear:
         raise InputError(dynamics.no_linearisation or "This method is nonlinear, so matrix games can only simulate it.")
 

@@ -15,7 +15,7 @@ import sympy as sp
 from triadyn_core.arrays import Floats, Indices
 from triadyn_core.errors import InputError, UndefinedError, unknown
 from triadyn_core.json_types import JsonObject
-from triadyn_core.methods.base import Array, Point
+from triadyn_core.methods.base import Array, Field, Point
 from triadyn_core.names import canonical_keys
 from triadyn_numeric.matrices.arrays import read_vector
 from triadyn_numeric.matrices.rank import EPSILON, Decomposition, definiteness
@@ -27,7 +27,7 @@ ACCUMULATED = 16
 """How many times its precision an entry may be off, after the user's own sums and products."""
 
 
-class ArrayGame(AbstractGame, ABC):
+class ArrayGame(AbstractGame, Field, ABC):
     """A new kind of game supplies `gradient`, `curvature` and `arrays`, and every numerical analysis then takes it.
 
     `precision` is the relative error of its numbers, and `source` says where they came from.
@@ -94,9 +94,6 @@ class ArrayGame(AbstractGame, ABC):
 
     def fingerprint(self) -> bytes:
         return b"".join(np.ascontiguousarray(array).tobytes() for array in [*self.arrays(), self.precision])
-
-    def keep(self, array: Array) -> Array:
-        return array
 
     def gradients(self, point: Floats) -> Floats:
         return np.concatenate([self.gradient(player, self.split(point)) for player in self.players])

@@ -33,6 +33,9 @@ class SweepJob:
     watched: dict[int, int]
     steps: int
     tail: int
+    is_noisy: bool = False
+    watch: int = 1
+    """For how many more steps a run must stay put to count as stopped."""
 
     @property
     def vectors(self) -> int:
@@ -174,8 +177,15 @@ class Batch:
         ends = table[: job.kernel.variables]
         farthest = farthest_positions(table, job.run(table, 1, job.plain_kernel), job.watched)
         is_stopped = has_stopped(self._starts, ends, farthest)
+        later = table.compress(is_stopped, axis=1) if job.watch > 1 else table[:, :0]
+        for _ in range(job.watch if later.size else 0):
+            later[: job.state] = job.run(later, 1, job.plain_kernel)
+            stays = has_stopped(self._starts[:, is_stopped], ends[:, is_stopped], later[: len(ends)])
+            is_stopped[is_stopped] = stays
+            if not (later := later.compress(stays, axis=1)).size:
+                break
         cycles = np.concatenate([np.zeros_like(ends[:1]), ends])
-        if len(moving := np.flatnonzero(np.isnan(self._diverged_at) & ~is_stopped)):
+        if not job.is_noisy and len(moving := np.flatnonzero(np.isnan(self._diverged_at) & ~is_stopped)):
             cycles[:, moving] = job.cycles(table.take(moving, axis=1), self._first_states.take(moving, axis=1))
         return Finish(table[: job.state], cycles, farthest, self._diverged_at, is_stopped, exponents)
 

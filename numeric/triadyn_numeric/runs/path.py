@@ -1,7 +1,8 @@
 """One run of a system's updates, a stretch at a time: in compiled floats, or in mpmath."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import sympy as sp
 from triadyn_core.arrays import Floats
 from triadyn_core.json_types import JsonObject
 from triadyn_core.vocabulary import Outcome
+from triadyn_numeric.lanes.arrays import ArrayLanes
 from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.runs.kernel import StepKernel
 from triadyn_numeric.runs.outcome import outcomes_at_rest
@@ -63,7 +65,7 @@ class FormulaRun(Run):
         self._system = system
         self._runs = runs
         self.settings = runs.settings()
-        self.places = {name: place for place, name in enumerate(system.variables)}
+        self.places = {name: place for place, name in enumerate(system.positions)}
 
     @abstractmethod
     def _inputs(self) -> Floats:
@@ -73,11 +75,11 @@ class FormulaRun(Run):
         return self._runs.distance(points)
 
     def outcome(self, start: Floats) -> Outcome:
-        step_map = self._system.step_map
+        step_map = self._system.running
         table = self._inputs()
         end = table[: len(start)]
         farthest = farthest_positions(table, evaluate(step_map.tape, list(table), 1), step_map.positions)
-        if not has_stopped(start, end, farthest)[0]:
+        if self._system.drivers or not has_stopped(start, end, farthest)[0]:
             return Outcome.MOVING
         return Outcome(
             outcomes_at_rest(self._system, self._runs, np.zeros(1, np.int64), end, farthest, Engine.NUMPY)[0]
@@ -87,10 +89,19 @@ class FormulaRun(Run):
 class CompiledRun(FormulaRun):
     def __init__(self, system: System, runs: RunGrid) -> None:
         super().__init__(system, runs)
-        self.pace = Pace.guessed(1e-8 * (len(system.step_map.tape.operations) + 1))
+        self.pace = Pace.guessed(1e-8 * (len(system.running.tape.operations) + 1))
         self._table = runs.table(np.zeros(1, np.int64))
-        self._kernel = StepKernel(system.step_map.tape, len(self._table), len(system.variables), 1, "record")
+        self._kernel = StepKernel(system.running.tape, len(self._table), len(system.positions), 1, "record")
         interruptibly(self._kernel.run, Engine.NUMBA, self._table, 0)  # This compiles it.
+
+    @classmethod
+    def each_of(cls, system: System, runs: RunGrid) -> Iterator["CompiledRun"]:
+        """One for each repeat."""
+        first = cls(system, runs)
+        for column in runs.table(np.arange(runs.grid.size)).T:
+            run = copy(first)
+            run._table = column[:, None].copy()
+            yield run
 
     def _inputs(self) -> Floats:
         return self._table
@@ -115,17 +126,21 @@ class PreciseRun(FormulaRun):
     minimum = min
     abs = abs
 
-    def __init__(self, system: System, runs: RunGrid, digits: int) -> None:
+    def __init__(self, system: System, runs: RunGrid, repeat: int, digits: int) -> None:
         super().__init__(system, runs)
         self.pace = Pace(1)
         self._context = mpmath.mp.clone()
         self._context.dps = digits
-        self._size = len(system.variables)
-        self._step = system.step_map.tape.bind(self)
-        self._values = runs.setup.bind(self)([])
+        self._size = len(system.positions)
+        self._step = system.running.tape.bind(self)
+        self._values = runs.setup.bind(self)([self._context.mpf(repeat)] * len(runs.grid.axes))
 
     def __getattr__(self, name: str) -> Callable[..., mpmath.mpf]:
         return getattr(self._context, name)  # type: ignore[no-any-return]
+
+    def draw(self, stream: mpmath.mpf, number: mpmath.mpf) -> mpmath.mpf:
+        with np.errstate(all="ignore"):
+            return self._context.mpf(float(ArrayLanes(1).draw(float(stream), float(number))))
 
     def constant(self, number: sp.Expr) -> mpmath.mpf:
         return +self._context.convert(as_mpf(accurate(number, self._context.prec + 8)))

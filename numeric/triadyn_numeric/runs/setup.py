@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -11,13 +12,17 @@ from triadyn_core.errors import InputError, UndefinedError, unknown
 from triadyn_core.names import canonical_keys, fresh
 from triadyn_numeric.lanes.arrays import ArrayLanes
 from triadyn_numeric.runs.target import Target
-from triadyn_numeric.support.grid import Grid, Window
+from triadyn_numeric.support.arguments import whole
+from triadyn_numeric.support.grid import MOST_POINTS, Grid, Span, Window
 from triadyn_symbolic.algebra.overflow import record_without_overflow
 from triadyn_symbolic.algebra.tape import Tape
 from triadyn_symbolic.expressions.building import checked, substitute
 from triadyn_symbolic.expressions.constants import approximate
+from triadyn_symbolic.fixed_points.problem import open_guards
+from triadyn_symbolic.model.drivers import STREAM, draw
+from triadyn_symbolic.model.driving import steady_round
 from triadyn_symbolic.model.parameters import Binding, Values
-from triadyn_symbolic.model.system import System, check_formulas
+from triadyn_symbolic.model.system import System, check_formulas, check_system
 from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import read_number
 
@@ -25,9 +30,29 @@ _PIECE = 1 << 13
 Start = Sequence[object] | Mapping[str, object]
 
 
+REPEAT = "repeat"
+_SEED = sp.Symbol("_seed")
+
+
+class Draws(NamedTuple):
+    """Which random numbers the runs of a noisy system draw."""
+
+    seed: int
+    repeats: int | None
+
+    @staticmethod
+    def of(system: System, seed: object, repeats: object) -> "Draws | None":
+        check_system(system)
+        seed = whole(seed, "seed", most=2**52 - 1)
+        if repeats is not None and not system.drivers.noise:
+            raise InputError("Without noise or a random order, every repeat would be the same. Leave repeats out.")
+        repeats = None if repeats is None else whole(repeats, "repeats", 1, MOST_POINTS)
+        return Draws(seed, repeats) if system.drivers.noise else None
+
+
 def by_variable(system: System, given: Start, what: str) -> dict[str, object]:
     """One entry for each variable, from a list in the variables' order or from a dictionary."""
-    names = system.variables
+    names = system.positions
     if isinstance(given, Mapping):
         entries = canonical_keys(given, what)
         for name in entries.keys() - set(names):
@@ -45,7 +70,10 @@ def by_variable(system: System, given: Start, what: str) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class RunGrid:
-    """A grid whose axes are the parameters' and then the starts', the latter named `start_<variable>`."""
+    """A grid whose axes are the parameters' and then the starts', the latter named `start_<variable>`.
+
+    With noise, the last may be the repeats. Runs of the same repeat draw the same numbers.
+    """
 
     grid: Grid
     parameters: Grid
@@ -55,26 +83,40 @@ class RunGrid:
     target: Target
     setup: Tape
     """From the axes to the state at rest and the parameters."""
+    draws: Draws | None = None
+    steady: "RunGrid | None" = None
+    """With noise or a schedule, the same runs for `steady_round`."""
 
     @staticmethod
-    def of(system: System, values: Values | None, start: Start, target: Start | None) -> "RunGrid":
+    def of(
+        system: System, values: Values | None, start: Start, target: Start | None, draws: Draws | None = None
+    ) -> "RunGrid":
         check_formulas(system)
-        step_map = system.step_map
+        step_map = system.running
+        needed = [symbol for symbol in step_map.parameters if symbol != STREAM]
         parameters = Grid.of(values or {})
         starts = Grid.of(by_variable(system, start, "start"))
-        binding = system.bind(parameters.fixed, free=parameters.axes, needed=step_map.parameters)
+        binding = system.bind(parameters.fixed, free=parameters.axes, needed=needed)
         _refuse_undefined(system, binding)
         names = {v: fresh(f"start_{v}", [*system.parameters, *system.variables]) for v in starts.axes}
         grid = Grid(parameters.axes | {names[v]: axis for v, axis in starts.axes.items()}, {})
+        repeat = sp.S.Zero
+        if draws and draws.repeats:
+            repeat = sp.Symbol(fresh(REPEAT, [*grid.axes, *system.parameters, *system.variables]))
+            grid = Grid(grid.axes | {repeat.name: Span(sp.S.Zero, sp.Integer(draws.repeats - 1), draws.repeats)}, {})
         first = [
             sp.Symbol(names[v]) if v in names else read_number(starts.fixed[v], f"The start of {v}")
-            for v in system.variables
+            for v in system.positions
         ]
-        inputs = (*first, *(binding.get(symbol, symbol) for symbol in step_map.parameters))
-        if any(not value.free_symbols and not np.isfinite(approximate(value)) for value in inputs):
+        if any(
+            not v.free_symbols and not np.isfinite(approximate(v))
+            for v in (*first, *(binding.get(s, s) for s in needed))
+        ):
             raise InputError(
                 "A start or a parameter is beyond 1e308 or not real, so it cannot be simulated. Change it."
             )
+        stream = {STREAM: draw(draw(sp.S.Zero, _SEED), repeat)}
+        inputs = (*first, *((binding | stream).get(symbol, symbol) for symbol in step_map.parameters))
         given = dict(zip((*step_map.variables, *step_map.parameters), inputs))
         outputs = [*(substitute(value, given) for value in step_map.rest), *inputs[len(first) :]]
         axes = list(map(sp.Symbol, grid.axes))
@@ -83,10 +125,17 @@ class RunGrid:
         else:
             goal = by_variable(system, target, "target")
             centre = Target.fixed([read_number(value, f"The target of {name}") for name, value in goal.items()])
-        return RunGrid(grid, parameters, starts, inputs, centre, record_without_overflow(axes, outputs))
+        setup = record_without_overflow(axes, outputs, [(_SEED, sp.Integer(draws.seed if draws else 0))])
+        steady = RunGrid.of(steady_round(system), values, start, None, draws) if system.drivers else None
+        return RunGrid(grid, parameters, starts, inputs, centre, setup, draws, steady)
 
     def part(self, window: Window) -> "RunGrid":
-        return replace(self, grid=self.grid.part(window), parameters=self.parameters.part(window))
+        return replace(
+            self,
+            grid=self.grid.part(window),
+            parameters=self.parameters.part(window),
+            steady=self.steady and self.steady.part(window),
+        )
 
     def table(self, cells: Indices) -> Floats:
         """A column for each of `cells`, as the kernel wants it."""
@@ -117,7 +166,9 @@ class RunGrid:
 
     def settings(self) -> dict[str, object]:
         start = self.start.description()
-        return {"start": start, "target": list(map(source, self.target.point))}
+        return {"start": start, "target": list(map(source, self.target.point))} | (
+            self.draws._asdict() if self.draws else {}
+        )
 
 
 def distances(offsets: Floats) -> Floats:
@@ -139,7 +190,9 @@ def evaluate(tape: Tape, inputs: Sequence[object], columns: int) -> Floats:
 
 
 def _refuse_undefined(system: System, binding: Binding) -> None:
-    for expression in system.step_map.expressions:
+    for guard in (guard for part in system.drivers.noise.parts for guard in part.guards):
+        open_guards([guard], binding)
+    for expression in system.one_round.expressions:
         if expression.atoms(sp.Pow, sp.log):
             try:
                 checked(substitute(expression, binding))

@@ -25,8 +25,8 @@ class Target:
     @staticmethod
     def default(system: System, binding: Binding, axes: Sequence[sp.Symbol]) -> "Target":
         """The system's given equilibrium, or else the origin. In a family, names without a value follow the run."""
-        point = system.equilibrium or {}
-        variables = system.step_map.variables
+        variables = system.one_round.variables
+        point = {variable: value for variable, value in (system.equilibrium or {}).items() if variable in variables}
         names = sorted({name for value in point.values() for name in value.free_symbols}, key=str)
         along = [name for name in names if not binding.get(name, name).free_symbols <= set(axes)]
         member = matching_member(point, along)

@@ -21,6 +21,7 @@ class CompanionRadii:
         factors = (ring.coefficients(factor, ROOT) for factor, _ in plan.reduced.polynomial.factor()[1])
         self._tapes = [record(plan.symbols, map(ring.expression, part)) for part in factors if len(part) > 1]
         self._positions = plan.positions
+        self._rounds = plan.region.rounds
         self._size = plan.region.size
         self.degree = max((len(tape.outputs) - 1 for tape in self._tapes), default=0)
 
@@ -33,7 +34,7 @@ class CompanionRadii:
             pieces = (coefficients[:, first : first + length] for first in range(0, len(radii), length))
             with np.errstate(all="ignore"):
                 radii = np.maximum(radii, np.concatenate([_radii(piece / piece[-1], self._size) for piece in pieces]))
-        return radii
+        return radii if self._rounds == 1 else radii ** (1 / self._rounds)
 
 
 def _radii(monic: Floats, size_of: Callable[[np.ndarray], Floats]) -> Floats:

@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from math import prod
 from typing import cast
 
 import sympy as sp
 
 from triadyn_core.errors import InputError
-from triadyn_core.methods.catalogue import method_name
+from triadyn_core.methods.catalogue import method_name, read_method
 from triadyn_core.names import fresh
 from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
 from triadyn_reports.documents.document import Document
 from triadyn_reports.documents.inequalities import condition_blocks
+from triadyn_reports.documents.noise import driver_blocks, is_gate, shown_names
 from triadyn_symbolic.algebra.ring import unspread
 from triadyn_symbolic.analysis.jacobian import ROOT, Characteristic, Jacobian
+from triadyn_symbolic.analysis.linearise import is_linear
+from triadyn_symbolic.analysis.mean_square import MomentOperator
 from triadyn_symbolic.analysis.polynomial import linearised, root_symbol, structured_form
 from triadyn_symbolic.closed_form.conditions import conditions_within
 from triadyn_symbolic.closed_form.criterion import assumed_setting
@@ -22,12 +26,18 @@ from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.flow import Flow
 from triadyn_symbolic.model.game import Game
+from triadyn_symbolic.model.noise import Noise
 from triadyn_symbolic.model.parameters import Binding, Values
 from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.notation import text
 
 _MOST_PRINTED_TERMS = 1500
 _WIDEST_MATRIX = 190
+_CHANGING_ORDERS = {
+    "shuffled": "they move one at a time, and every order is equally likely",
+    "random": "one player moves, and each is equally likely",
+}
+_MOST_PRINTED_OUTCOMES = 6
 _QUICK_TERMS = 30
 _QUICK_EFFORT = 500_000
 
@@ -53,15 +63,33 @@ def derive(system: System, values: Values | None = None) -> Document:
     binding = system.bind(values)
     blocks = [
         *(_game(system, binding) if isinstance(system, Dynamics) else ()),
-        Heading("Differential equations" if isinstance(system, Flow) else "Update equations"),
-        *_settings(binding),
-        *([Paragraph(f"Here one step stands for {len(system.images) + 1} rounds.")] if system.images else []),
-        Equations(flow_equations(system, binding) if isinstance(system, Flow) else update_equations(system, binding)),
+        *driver_blocks(system, binding),
+        *_equations(system, binding),
         *_equilibrium(local),
-        *_matrix(system, local),
+        *(_moments(system, local, binding) if isinstance(local, MomentOperator) else _matrix(system, local)),
         *_polynomial(system, local),
     ]
     return Document("Training dynamics", [*blocks, *_quick_conditions(system, binding, local.characteristic)])
+
+
+def _equations(system: System, binding: Binding) -> Iterator[Block]:
+    if any(map(is_gate, system.drivers.symbols)):  # The order changes, so one player's move stands for all rounds.
+        assert isinstance(system, Dynamics)
+        yield Heading("Update equations")
+        yield from _settings(binding)
+        yield Paragraph("A player who moves follows its own equations here, with the others' latest values.")
+        together = Dynamics(
+            system.game,
+            {player: read_method(rule) for player, rule in system.training.description().items()},
+            "simultaneous",
+        )
+        yield Equations(update_equations(together, binding))
+        return
+    yield Heading("Differential equations" if isinstance(system, Flow) else "Update equations")
+    yield from _settings(binding)
+    if system.images:
+        yield Paragraph(f"Here one step stands for {len(system.images) + 1} rounds.")
+    yield Equations(flow_equations(system, binding) if isinstance(system, Flow) else update_equations(system, binding))
 
 
 def _quick_conditions(system: System, binding: Binding, characteristic: Characteristic) -> list[Block]:
@@ -106,6 +134,8 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     order = [part for stage in stages for part in (", then ", *stage)][1:]
     names = sorted({method_name(rule).replace("+", " over ") for rule in dynamics.training.rules.values()})
     moves = ["they all move together"] if len(stages) == 1 else ["they move in this order: ", *order]
+    if dynamics.training.turns.gates:
+        moves = [_CHANGING_ORDERS.get(dynamics.order, f"the order is the next of these: {dynamics.order}")]
     yield Paragraph([f"The method is {' and '.join(names)}. In each round ", *moves, "."])
 
 
@@ -119,8 +149,8 @@ def rate_of(name: str) -> sp.Expr:
 
 def update_equations(system: System, binding: Binding) -> list[Equation]:
     """A step that is used once is written where it is used; the others are numbered."""
-    step_map = system.step_map
-    names = {slot.symbol: slot.timed() for slot in step_map.slots} | binding
+    step_map = system.one_round
+    names = {slot.symbol: slot.timed() for slot in step_map.slots} | binding | shown_names(system)
     results = {output: slot.timed(1) for slot, output in zip(step_map.slots, step_map.outputs)}
     uses = Counter(node for _, value in step_map.assignments for node in sp.preorder_traversal(value) if node.is_Symbol)
     rows = []
@@ -169,24 +199,63 @@ def _matrix(system: System, local: Jacobian) -> Iterator[Block]:
         [
             "The state is (",
             *listed([slot.timed() if is_map else slot.symbol for slot in system.step_map.slots]),
-            f"). {'Each step multiplies' if is_map else 'Its rate of change is'} its offset from the equilibrium ",
+            f"). Each {_step_name(system)} multiplies" if is_map else "). Its rate of change is",
+            " its offset from the equilibrium ",
             *listed(point),
             f"{' ' if point else ''}{'by' if is_map else 'multiplied by'} ",
             sp.Symbol(name),
             "." if system.step_map.is_linear else ", to first order.",
         ]
     )
-    if sum(len(sp.Add.make_args(entry)) for entry in local.shown_matrix if entry != 0) <= _MOST_PRINTED_TERMS:
-        yield matrix_equations(name, local.shown_matrix)
-    else:
-        yield Paragraph("It is too long to print; update_matrix returns it.")
+    if not system.noise:
+        yield _printed(name, local.shown_matrix)
+
+
+def _step_name(system: System) -> str:
+    return f"period of {period} rounds" if (period := len(system.drivers.phases)) > 1 else "step"
+
+
+def _printed(name: str, matrix: sp.Matrix) -> Block:
+    if sum(len(sp.Add.make_args(entry)) for entry in matrix if entry != 0) <= _MOST_PRINTED_TERMS:
+        return matrix_equations(name, matrix)
+    return Paragraph(["The matrix ", sp.Symbol(name), " is too long to print."])
+
+
+def _moments(system: System, local: MomentOperator, binding: Binding) -> Iterator[Block]:
+    assert local.sample is not None
+    sample = local.sample
+    name = letter(system, "F")
+    yield from _matrix(system, sample)
+    orders = Noise(tuple(part for part in system.noise.parts if is_gate(part.symbols[0])))
+    if not orders:
+        yield _printed(name, sample.matrix.xreplace(shown_names(system)))
+    elif (count := prod(part.count or 0 for part in orders.parts)) <= _MOST_PRINTED_OUTCOMES:
+        yield Paragraph(f"That is one of these {count}, which are equally likely.")
+        for index, (_, gates) in enumerate(orders.outcomes(), 1):
+            yield _printed(f"{name}_{index}", sample.given(gates).matrix.xreplace(shown_names(system)))
+    timed = {slot.symbol: slot.timed() for slot in system.step_map.slots}
+    yield Heading("Second moments")
+    yield Paragraph(
+        [
+            "What the noise adds, if anything, changes no rate. " if is_linear(system, binding) else "",
+            f"The equilibria form a set of dimension {local.neutral_roots}, and only offsets from that set count. "
+            if local.neutral_roots
+            else "",
+            "Take the expected products of each pair of offsets in (",
+            *listed([coordinate.xreplace(timed) for coordinate in local.coordinates]),
+            f"), row by row from the diagonal. Each {_step_name(system)} multiplies them by ",
+            sp.Symbol(letter(system, "M")),
+            ".",
+        ]
+    )
+    yield _printed(letter(system, "M"), local.matrix)
 
 
 def _polynomial(system: System, local: Jacobian) -> Iterator[Block]:
     characteristic = local.shown_polynomial()
     region = system.step_map.region
     inside = " lies inside the unit circle." if region.is_bounded else " has a negative real part."
-    subject = "Training" if region.is_bounded else "The flow"
+    subject = "In mean square, the linearisation" if system.noise else "Training" if region.is_bounded else "The flow"
     root = root_symbol(system, characteristic)
     neutral = local.neutral
     whole, reduced = (sp.Function(letter(system, name))(root) for name in "pq")

@@ -58,6 +58,11 @@ def condition_blocks(found: Conditions) -> Iterator[Block]:
     opening = [subject.capitalize()] if found.assumption is sp.true else ["Assuming ", *assumed, f", {subject}"]
     stable = "locally exponentially stable" if found.is_local else "stable"
     never = "never stable by its linearisation." if found.is_local else "never stable."
+    if found.is_in_mean_square:
+        subject = "the linearisation is " if found.rate == 1 else "the root mean square radius of the linearisation is "
+        opening = [subject.capitalize()] if found.assumption is sp.true else ["Assuming ", *assumed, f", {subject}"]
+        stable = "stable in mean square"
+        never = f"never {stable}."
     if found.rate == 1:
         yield from _region(found, [*opening, f"{stable} exactly when"], f"always {stable}.", never)
     else:

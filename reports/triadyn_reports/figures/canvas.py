@@ -1,6 +1,7 @@
 """What all figures share: colours, labels, panels and saving."""
 
 import io
+import re
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
@@ -15,8 +16,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from triadyn_core.errors import InputError
-from triadyn_numeric.storage.datasets import study_of
+from triadyn_numeric.storage.datasets import settings_of, study_of
 from triadyn_numeric.storage.files import replacing
+from triadyn_symbolic.model.order import RANDOM_ORDERS
 from triadyn_symbolic.typed.notation import latex, latex_name
 from triadyn_symbolic.typed.reader import read
 
@@ -65,6 +67,8 @@ def _render(figure: Figure, target: Path | io.BytesIO, dpi: int) -> None:
 
 def label(name: Hashable) -> str:
     name = str(name)
+    if name in ("re", "im"):
+        return name.title()
     return (
         f"${latex_name(name.removeprefix('start_'))}$ at the start"
         if name.startswith("start_")
@@ -90,11 +94,27 @@ def caption(result: xr.Dataset) -> str:
     study = study_of(result)
     fixed = {name: value for name, value in study["values"].items() if isinstance(value, str) and ":" not in value}
     fixed |= {name: coordinate.item() for name, coordinate in result.coords.items() if coordinate.ndim == 0}
-    stages = [", ".join(map(label, stage.split(", "))) for stage in study.get("order", "").split(" > ") if stage]
-    order = f"order {' → '.join(stages)}" if len(stages) > 1 else "simultaneous play"
-    pieces = [order] if len(study.get("players", ())) > 1 else []
+    pieces = [_order(study["order"])] if len(study.get("players", ())) > 1 and not is_complex_plane(result) else []
     pieces += [setting(name, value) for name, value in fixed.items()]
+    for names, shape in settings_of(result).get("worst_case", {}).items():
+        where = shape if "(" in shape else f"[{shape.replace(':', ', ')}]"
+        is_scanned = "is_proved" in result and not result["is_proved"].values.all()
+        pieces.append(f"worst {', '.join(map(label, names.split(', ')))} in {where}{' (scanned)' * is_scanned}")
+    if result.attrs["kind"] == "map" and ("noise" in study or study.get("order") in RANDOM_ORDERS):
+        pieces.append("in mean square")
     return "\n".join(";  ".join(pieces[first : first + 5]) for first in range(0, len(pieces), 5))
+
+
+def _order(text: str) -> str:
+    if text in RANDOM_ORDERS:
+        return f"{text} order"
+    if not re.search("[>|*]", text):
+        return "simultaneous play"
+    return "order " + re.sub(r"[A-Za-z]\w*", lambda name: label(name[0]), text).replace(">", "→").replace("*", "×")
+
+
+def is_complex_plane(result: xr.Dataset) -> bool:
+    return bool(study_of(result).get("game", {}).get("name") == "complex-eigenvalue")
 
 
 def check_drawable(shape: Sequence[int]) -> None:

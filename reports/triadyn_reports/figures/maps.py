@@ -15,6 +15,7 @@ from matplotlib.patches import Patch
 
 from triadyn_core.errors import InputError
 from triadyn_core.vocabulary import Verdict
+from triadyn_numeric.storage.datasets import study_of
 from triadyn_reports.figures import canvas
 
 _MARKS = {
@@ -166,6 +167,8 @@ def draw_region(axes: Axes, panel: xr.Dataset, scale: MarginScale) -> None:
                 clip_on=False,
             )
     canvas.paint(axes, field, colours)
+    if canvas.is_complex_plane(panel) and set(field.dims) <= set(study_of(panel)["game"].values()):
+        axes.set_aspect("equal")
     is_stable = verdicts == Verdict.STABLE
     if is_stable.any() and not is_stable.all():
         levels = np.where(is_stable, field.values, -np.abs(np.nan_to_num(field.values)) - 1e-300)

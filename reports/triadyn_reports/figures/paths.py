@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.mplot3d import Axes3D
 
+from triadyn_numeric.runs.setup import REPEAT
 from triadyn_numeric.storage.datasets import settings_of
 from triadyn_reports.figures import canvas
 
@@ -19,6 +21,7 @@ _PIECES = 64
 _GAMMA = 0.4
 _MOST_POINTS = 60_000
 _FEWEST_DOTS = 200
+_MOST_REPEATS = 50
 _FRAME = 30
 """A run that grows without bound is drawn until it is this many times as far out as it began."""
 
@@ -30,6 +33,8 @@ def path_figure(result: xr.Dataset, kind: str | None) -> Figure:
     """
     figure = canvas.new_figure(9.6 if kind is None else 5.8, 4.4)
     columns = 2 if kind is None else 1
+    repeats = result
+    result = result.isel({REPEAT: 0}, drop=True, missing_dims="ignore")
     if kind != "distance":
         axes = figure.add_subplot(1, columns, 1, projection="3d" if len(variables(result)) > 2 else None)
         if kind == "attractor" or (kind is None and _keeps_jumping(result)):
@@ -39,7 +44,7 @@ def path_figure(result: xr.Dataset, kind: str | None) -> Figure:
             bar = ScalarMappable(time_scale(last), "viridis")
             figure.colorbar(bar, ax=axes, label=_clock(result)[0], shrink=0.75, pad=0.1)
     if kind in (None, "distance"):
-        draw_distance(figure.add_subplot(1, columns, columns), result)
+        draw_distance(figure.add_subplot(1, columns, columns), repeats)
     clock, unit = _clock(result)
     ending = f"{result.attrs['outcome']} at {clock} {float(result['step'][-1]) * unit:,.12g}"
     figure.suptitle(";  ".join(filter(None, [canvas.caption(result), ending])), fontsize=10)
@@ -126,6 +131,11 @@ def draw_distance(axes: Axes, result: xr.Dataset) -> None:
     clock, unit = _clock(result)
     steps = result["step"].values * unit
     distance = result["distance"].values
+    if distance.ndim > 1:
+        each = np.where((distance > 1e-150) & (distance < 1e150), distance, np.nan)
+        axes.plot(steps, each[:, :_MOST_REPEATS], color=canvas.GREY, linewidth=0.4, alpha=0.5, rasterized=True)
+        distance = np.hypot.reduce(distance, axis=1) / np.sqrt(distance.shape[1])
+        axes.legend([Line2D([], [], color=canvas.BLUE)], ["root mean square"], frameon=False)
     shown = np.flatnonzero((distance > 1e-150) & (distance < 1e150))  # A logarithmic axis overflows beyond these.
     axes.plot(steps[shown], distance[shown], color=canvas.BLUE, linewidth=1, marker="." if len(shown) < 50 else "")
     axes.set(xlabel=clock, ylabel="distance from the target", yscale="log" if len(shown) else "linear")

@@ -31,7 +31,7 @@ def plot(result: object, kind: str | None = None) -> Figure:
     Args:
         result: A verdict, a map, a check, a path, a sweep, a tuning, a comparison, a trained model or an attack.
         kind: For a path, "path", "distance" or "attractor". For a sweep, "bifurcation", "slices", "basins", "periods",
-            "cube" or "lyapunov". For a model, "samples" or "curves". The default suits the result.
+            "cube", "lyapunov" or "rate". For a model, "samples" or "curves". The default suits the result.
 
     Returns:
         A matplotlib figure.

@@ -36,7 +36,8 @@ def roots_figure(result: Stability) -> Figure:
     whole.set(aspect="equal", xlabel=r"Re $\lambda$", ylabel=r"Im $\lambda$")
 
     # The largest modulus comes from the exact margin; the others are rounded to float64.
-    margins = np.where(np.abs(roots) >= np.abs(roots).max(initial=0) * (1 - 1e-15), margin, 1 - np.abs(roots))
+    is_largest = np.abs(roots) >= np.abs(roots).max(initial=0) * (1 - 1e-15)
+    margins = np.where(is_largest & (not result.sense), margin, 1 - np.abs(roots))
     scale = MarginScale(margins)
     near.axhspan(-1.1, 0, color=canvas.SKY + "22", linewidth=0)
     near.axhline(0, color="black", linewidth=1)
@@ -45,6 +46,7 @@ def roots_figure(result: Stability) -> Figure:
     near.set_xticks([-np.pi, 0, np.pi], [r"$-\pi$", "$0$", r"$\pi$"])
     near.set(xlim=(-3.5, 3.5), ylim=(-1.1, 1.1), xlabel=r"arg $\lambda$", ylabel=r"$|\lambda|$, magnified near 1")
     radius = "1" if margin == 0 else f"1 {'−' if margin > 0 else '+'} {abs(margin):.4g}"
+    radius += f"\nroots of {result.sense.partition(';')[0]}" if result.sense else ""
     figure.suptitle(f"{result.verdict}: radius {radius}\n{_settings(result)}", fontsize=10)
     canvas.legend_below(figure, handles)
     return figure

@@ -1,5 +1,7 @@
 """Sweeps: a bifurcation diagram for one axis, slices or basins for two and more, and the bubble cube for three."""
 
+import warnings
+
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
@@ -15,11 +17,18 @@ from mpl_toolkits.mplot3d import Axes3D
 
 from triadyn_core.errors import InputError
 from triadyn_core.vocabulary import Outcome
+from triadyn_numeric.runs.driven import RATE
+from triadyn_numeric.runs.setup import REPEAT
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.attractors import basins_figure, periods_figure
 from triadyn_reports.figures.paths import variables
 
-KINDS = {"bifurcation": (1,), "cube": (3,), **dict.fromkeys(("slices", "basins", "periods", "lyapunov"), (2, 3, 4))}
+KINDS = {
+    "bifurcation": (1,),
+    "rate": (1, 2, 3, 4),
+    "cube": (3,),
+    **dict.fromkeys(("slices", "basins", "periods", "lyapunov"), (2, 3, 4)),
+}
 """The numbers of axes that each can show."""
 _MOST_BUBBLES_ACROSS = 30
 
@@ -37,12 +46,18 @@ def sweep_kind(kind: str | None, dimensions: list[str]) -> str:
 
 
 def sweep_figure(result: xr.Dataset, kind: str | None) -> Figure:
-    result = canvas.drawable(result, "distance")
+    if RATE in result and kind in (None, "rate"):
+        return _rates(result)
+    if kind == "rate":
+        raise InputError("This sweep has no noise, and so no almost-sure rate. Draw its Lyapunov exponents instead.")
+    result = canvas.drawable(result.isel({REPEAT: 0}, drop=True, missing_dims="ignore"), "distance")
     kind = sweep_kind(kind, list(map(str, result["distance"].dims)))
     if kind == "lyapunov" and kind not in result:
         raise InputError("This sweep has no Lyapunov exponents. Run it with lyapunov=True, or --lyapunov.")
     if kind == "periods" and "period" not in result:
-        raise InputError("This sweep has no periods, since an earlier release made it. Run it again.")
+        raise InputError(
+            "This sweep has no periods, since it has noise or an earlier release made it. Choose another kind."
+        )
     return {
         "bifurcation": _bifurcation,
         "cube": _cube,
@@ -168,6 +183,30 @@ def _distances(result: xr.Dataset) -> Figure:
         LogNorm(low, max(high, 2 * low)),
         [Outcome.STALLED, Outcome.DIVERGED],
     )
+
+
+def _rates(result: xr.Dataset) -> Figure:
+    """The median over the repeats; along one axis, each repeat too."""
+    each = result[RATE] if REPEAT in result[RATE].dims else result[RATE].expand_dims(REPEAT)
+    with warnings.catch_warnings(action="ignore"):  # A cell may have no rate in any repeat.
+        middle = each.median(REPEAT)
+    first = result.isel({REPEAT: 0}, drop=True, missing_dims="ignore")
+    shown = canvas.drawable(first.assign({RATE: middle}), RATE)
+    if shown[RATE].ndim > 1:
+        sizes = np.abs(shown[RATE].values[np.isfinite(shown[RATE].values)] - 1)
+        norm = CenteredNorm(1, min(1, max(float(np.quantile(sizes, 0.6)) if len(sizes) else 1, 1e-12)))
+        return _coloured(shown, RATE, "almost-sure rate", "RdBu_r", norm, [])
+    figure = canvas.new_figure(6.2, 4.0)
+    axes = figure.subplots()
+    (name,) = shown[RATE].dims
+    spread = each.sortby(name).squeeze().transpose(name, ...).values.reshape(each.sizes[name], -1)
+    x = np.sort(each[name].values)
+    axes.fill_between(x, spread.min(axis=1), spread.max(axis=1), color=canvas.SKY, linewidth=0)
+    axes.plot(shown[name].values, shown[RATE].values, color="black", linewidth=1.2)
+    axes.axhline(1, color=canvas.GREY, linewidth=0.8, linestyle="--")
+    axes.set(xlabel=canvas.label(name), ylabel="almost-sure rate", xscale="log" if canvas.is_geometric(x) else "linear")
+    figure.suptitle(canvas.caption(shown), fontsize=10)
+    return figure
 
 
 def _exponents(result: xr.Dataset) -> Figure:

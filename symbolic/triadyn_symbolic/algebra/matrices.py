@@ -22,7 +22,7 @@ def determinant(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
 def determinant_of(matrix: Sequence[Sequence[sp.Expr]]) -> sp.Expr:
     ring = Ring(entry for row in matrix for entry in row)
     ratios = [[ring.ratio(entry) for entry in row] for row in matrix]
-    scales = [_common_denominator(row) for row in ratios]
+    scales = [common_denominator(row) for row in ratios]
     whole = determinant(
         [[ratio.numerator * (scale / ratio.denominator) for ratio in row] for row, scale in zip(ratios, scales)]
     )
@@ -66,12 +66,35 @@ def _by_bareiss(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
     return matrix[0][0]
 
 
-def _common_denominator(ratios: Iterable[Ratio]) -> Polynomial:
+def characteristic_coefficients(matrix: Sequence[Sequence[Polynomial]]) -> list[Polynomial]:
+    """Those of det(λ − matrix), highest power first. Berkowitz's method multiplies mostly small by large."""
+    zero = matrix[0][0] * 0
+    if all(entry.is_constant() for row in matrix for entry in row):
+        numbers = flint.fmpq_mat([[entry.leading_coefficient() for entry in row] for row in matrix])
+        return [zero + coefficient for coefficient in numbers.charpoly().coeffs()[::-1]]
+    found = [zero + 1]
+    for size, last in enumerate(matrix):
+        rows = [
+            [(j, entry) for j, entry in enumerate(row[:size]) if not entry.is_zero()] for row in (*matrix[:size], last)
+        ]
+        column = [row[size] for row in matrix[:size]]
+        toeplitz = [zero + 1, -last[size]]
+        for _ in range(size):
+            *column, corner = (sum((bounded_product(entry, column[j]) for j, entry in row), zero) for row in rows)
+            toeplitz.append(-corner)
+        found = [
+            sum((bounded_product(toeplitz[k - j], c) for j, c in enumerate(found[: k + 1])), zero)
+            for k in range(size + 2)
+        ]
+    return found
+
+
+def common_denominator(ratios: Iterable[Ratio]) -> Polynomial:
     return reduce(lambda a, b: a * (b / a.gcd(b)), (ratio.denominator for ratio in ratios))
 
 
 def without_denominators(row: dict[int, Ratio]) -> SparseRow:
-    common = _common_denominator(row.values())
+    common = common_denominator(row.values())
     return {
         column: ratio.numerator * (common / ratio.denominator)
         for column, ratio in row.items()

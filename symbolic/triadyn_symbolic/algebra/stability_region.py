@@ -28,6 +28,10 @@ class StabilityRegion(Protocol):
     def origin(self) -> int:
         """What is taken from a root to show it."""
 
+    @property
+    def rounds(self) -> int:
+        """The radius is this root of the largest size."""
+
     def size(self, root: Value) -> Value: ...
 
     def onto_disc(self, coefficients: Coefficients, size: Coefficient) -> list[Coefficient]:
@@ -76,7 +80,16 @@ class Disc:
 
 
 @dataclass(frozen=True)
+class MomentDisc(Disc):
+    """For second moments, which change by the square of the radius.
+
+    Their operator keeps matrices positive semidefinite, so by Krein and Rutman's theorem its radius is itself a root.
+    """
+
+
+@dataclass(frozen=True)
 class HalfPlane:
+    rounds: ClassVar[int] = 1
     is_bounded: ClassVar[bool] = False
     origin: ClassVar[int] = 1
 

@@ -1,6 +1,6 @@
 """The step map's derivative at the equilibrium, kept as one sparse row for each assignment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -23,7 +23,7 @@ from triadyn_symbolic.solving.branch import Branch
 ROOT = sp.Symbol("_root")
 """The polynomial's variable, until a name is chosen that no parameter has."""
 
-_TOO_SLOW = "The algebra takes too long with this many symbols. Give numbers to some of them."
+TOO_SLOW = "The algebra takes too long with this many symbols. Give numbers to some of them."
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,13 @@ class Jacobian:
     """How many roots at 1 belong to a set of equilibria."""
     rate: sp.Expr = sp.S.One
     """What the other roots are divided by before they are judged."""
+    generic: tuple[Guard, ...] = ()
+    """Where one of these fails the rows may not apply, though the equilibrium does."""
+
+    @property
+    def neutral_roots(self) -> int:
+        """As a result reports them."""
+        return self.neutral
 
     @staticmethod
     def blank(step_map: StepMap, equilibrium: Equilibrium | None = None) -> "Jacobian":
@@ -104,7 +111,9 @@ class Jacobian:
         values = {entry: substitute(entry, binding) for entry in set(self.entries)}
         rows = tuple({column: values[entry] for column, entry in row.items()} for row in self.rows)
         equilibrium = replace(self.equilibrium, branch=self.equilibrium.branch.given(binding))
-        return Jacobian(self.step_map, equilibrium, rows, remaining, self.neutral, substitute(self.rate, binding))
+        rate = substitute(self.rate, binding)
+        generic = open_guards(self.generic, binding)
+        return replace(self, equilibrium=equilibrium, rows=rows, guards=remaining, rate=rate, generic=generic)
 
     def with_named_derivatives(self, names: Iterator[sp.Symbol]) -> tuple["Jacobian", Binding]:
         """With a name for each part of an entry that depends on the unknowns, and what the names stand for.
@@ -149,17 +158,9 @@ class Jacobian:
     def matrix(self) -> sp.ImmutableMatrix:
         ring = Ring(self.entries)
         size = len(self.step_map.state)
-        composed: list[dict[int, Ratio]] = [{index: ring.whole(ring.one)} for index in range(size)]
-        with limits.deadline(_TOO_SLOW):
-            for row in self.rows:
-                total: dict[int, Ratio] = {}
-                for source, slope in row.items():
-                    for column, entry in composed[source].items():
-                        total[column] = total.get(column, ring.zero) + ring.ratio(slope) * entry
-                composed.append(total)
-            return sp.ImmutableMatrix(
-                [[ring.quotient(row.get(column, ring.zero)) for column in range(size)] for row in composed[-size:]]
-            )
+        with limits.deadline(TOO_SLOW):
+            rows = composed(ring, self.rows, size)
+            return sp.ImmutableMatrix([[ring.quotient(row.get(j, ring.zero)) for j in range(size)] for row in rows])
 
     @cached_property
     def characteristic(self) -> Characteristic:
@@ -174,7 +175,7 @@ class Jacobian:
             equation = {column: -ring.ratio(entry) for column, entry in row.items()}
             equation[own] = equation.get(own, ring.zero) + weight
             equations.append(without_denominators(equation))
-        with limits.deadline(_TOO_SLOW):
+        with limits.deadline(TOO_SLOW):
             scaled = determinant(condensed(equations, ring.index(ROOT), len(self.step_map.variables)))
         # Elimination changed it by a power of λ and a factor free of λ; the known degree undoes the first.
         surplus = int(scaled.degrees()[ring.index(ROOT)]) - size
@@ -182,3 +183,20 @@ class Jacobian:
         content = ring.coefficients(polynomial, ROOT)[::-1]
         common = content[0] if content[0].is_constant() else reduce(Polynomial.gcd, content)
         return Characteristic(ring, ring.reduced(polynomial / common))
+
+
+def composed(ring: Ring, rows: Sequence[dict[int, sp.Expr]], size: int) -> list[dict[int, Ratio]]:
+    """The last `size` rows, in terms of the state alone."""
+    used = {size + place: {j: e for j, e in row.items() if e is not sp.S.Zero} for place, row in enumerate(rows)}
+    needed = set(list(used)[-size:])
+    for place, row in reversed(used.items()):
+        needed.update(row if place in needed else ())
+    found: list[dict[int, Ratio]] = [{index: ring.whole(ring.one)} for index in range(size)]
+    for place, row in used.items():
+        total: dict[int, Ratio] = {}
+        for source, slope in row.items() if place in needed else ():
+            for column, entry in found[source].items():
+                term = entry if slope is sp.S.One else ring.ratio(slope) * entry
+                total[column] = total[column] + term if column in total else term
+        found.append(total)
+    return found[-size:]

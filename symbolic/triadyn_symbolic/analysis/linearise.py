@@ -12,6 +12,7 @@ from triadyn_symbolic.algebra.ring import vanishes
 from triadyn_symbolic.algebra.signs import Signs
 from triadyn_symbolic.algebra.simplifying import simplified
 from triadyn_symbolic.analysis.jacobian import Jacobian
+from triadyn_symbolic.analysis.mean_square import check_unmoved, moment_operator
 from triadyn_symbolic.analysis.neutral import dimension_at, jacobian_at
 from triadyn_symbolic.analysis.resting import resting_form
 from triadyn_symbolic.expressions.building import substitute
@@ -43,7 +44,9 @@ class Setting:
         self.system = system
         self.binding = binding
         self.form = resting_form(system)
-        delicate = (*self.form.delicate, *system.hyperparameters)
+        self.problem = rest_problem(system, binding, assumption, within)
+        self._delicate = self._for_each_sample(self.form.delicate)
+        delicate = (*self._delicate, *self._for_each_sample(system.hyperparameters))
         self.guards = (
             *parameter_guards(binding.values(), (), {}),
             *parameter_guards(delicate, system.step_map.moving, binding),
@@ -52,9 +55,14 @@ class Setting:
             ),
         )
         """Where the values and the updates are real, wherever the equilibrium is."""
-        self.problem = rest_problem(system, binding, assumption, within)
         assumed = [part for part in split_assumption(system, binding)[1] if part is not sp.false]
         self.assumption = sp.And(*assumed) if assumption is None else assumption
+
+    def _for_each_sample(self, expressions: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
+        if not self.system.noise:
+            return expressions
+        noise = self.system.noise.given(self.binding)
+        return tuple({part: 0 for e in expressions for part in noise.instances(e, self.system.step_map.moving)})
 
     @cached_property
     def signs(self) -> Signs:
@@ -84,20 +92,28 @@ class Setting:
         return found
 
     def at(self, equilibrium: Equilibrium) -> Jacobian:
+        """With noise, that of the second moments."""
+        if not self.system.noise:
+            return self._of_a_step(equilibrium)
+        if not (linear := is_linear(self.system, self.binding)):
+            check_unmoved(self.system, self.binding, self.problem, equilibrium)
+        return moment_operator(self.system, self.binding, self._of_a_step(equilibrium), linear)
+
+    def _of_a_step(self, equilibrium: Equilibrium) -> Jacobian:
         problem = self.problem
         binding = self.binding
         moving = self.system.step_map.moving
+        noise = self.system.noise.given(binding)
         signs = problem.signs.given((*equilibrium.branch.conditions, *equilibrium.smoothness))
         state = (
             {symbol: substitute(value, binding) for symbol, value in self.form.state.items()}
             if self.form.delicate
             else {}
         )
-        delicate = (g for e in self.form.delicate for g in guards(substitute(e, binding), moving))
+        delicate = (g for e in self._delicate for g in guards(substitute(e, binding), moving))
         try:
-            own = settled(
-                (g.given(state).given(equilibrium.point) for g in delicate if g.expression.has(*moving)), signs
-            )
+            placed = (g.given(state).given(equilibrium.point) for g in delicate if g.expression.has(*moving))
+            own = settled((each for guard in placed for each in noise.each_of(guard)), signs)
         except GuardError as error:
             raise NoEquilibriumError(
                 f"At {describe(equilibrium.point)} the dynamics meet {error.guard.problem}, so they have no "
@@ -120,8 +136,10 @@ class Setting:
             if sp.Tuple(*entries.values()).has(*equilibrium.along):
                 raise several(self.system, [equilibrium])
             member = member_of(self.system, equilibrium, problem)
-            return replace(self.at(member), neutral=self._capped(len(equilibrium.along)))
-        for drift in map(value_of, self.form.drift) if not equilibrium.is_implicit else ():
+            return replace(self._of_a_step(member), neutral=self._capped(len(equilibrium.along)))
+        is_pushed = noise and is_linear(self.system, binding)  # Noise that adds to linear dynamics changes no rate.
+        for drift in map(value_of, self.form.drift) if not equilibrium.is_implicit and not is_pushed else ():
+            drift = noise.mean(drift**2) if noise and drift != 0 else drift
             if not (
                 is_tiny(drift.xreplace(dict.fromkeys(drift.free_symbols, sp.Rational(3, 7))))
                 if equilibrium.is_certified
@@ -135,7 +153,7 @@ class Setting:
         found = (*self.guards, *equilibrium.branch.conditions, *equilibrium.smoothness, *own)
         is_placed = self.system.equilibrium is not None or self.system.guess is not None
         neutral = self._capped(dimension_at(problem, equilibrium)) if is_placed else 0
-        rate = substitute(self.system.rate, binding) ** (1 + len(self.system.images))
+        rate = substitute(self.system.rate, binding) ** self.system.region.rounds
         return Jacobian(self.system.step_map, equilibrium, rows, tuple(dict.fromkeys(found)), neutral, rate)
 
     def _capped(self, dimension: int) -> int:
@@ -148,10 +166,9 @@ class Setting:
         """Where one of these fails, the linearisations may not apply, and the values must be put in first."""
         system = self.system
         problem = self.problem
-        powers = sp.Tuple(*self.binding.values(), *(substitute(e, self.binding) for e in self.form.delicate)).atoms(
-            sp.Pow
-        )
+        powers = sp.Tuple(*self.binding.values(), *(substitute(e, self.binding) for e in self._delicate)).atoms(sp.Pow)
         found = [*whole_exponents((p for p in powers if not p.has(*system.step_map.moving)), self.signs)]
+        found += [guard for local in linearisations for guard in local.generic if not self.signs.decides(guard)]
         if system.equilibrium is not None:
             jacobians = (jacobian_at(problem, local.equilibrium) for local in linearisations if system.step_sizes)
             found += [*problem.generic, *nonzero_guards(map(rank_witness, jacobians), problem)]
@@ -170,7 +187,7 @@ def _is_homogeneous(problem: RestProblem) -> bool:
 def _generic_dimension(system: System) -> int:
     if system.equilibrium is not None:
         with suppress(InputError):
-            return linearise(system).neutral
+            return linearise(system).neutral_roots
     found = by_algebra(rest_problem(system, {})).equilibria
     return max([0, *(len(e.along) + len(e.branch.unknowns) - len(e.branch.equations) for e in found)])
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from triadyn_core.errors import InputError
+from triadyn_core.errors import InputError, LimitError
 from triadyn_symbolic.algebra.guards import guards, is_finite
 from triadyn_symbolic.algebra.ring import Ring
 from triadyn_symbolic.expressions.building import substitute
@@ -25,8 +25,8 @@ class RestingForm:
 
 @once_per_system
 def resting_form(system: System) -> RestingForm:
-    if system.no_linearisation:
-        raise InputError(system.no_linearisation)
+    if system.no_linearisation or system.no_analysis:
+        raise InputError(system.no_linearisation) if system.no_linearisation else LimitError(system.no_analysis)
     step_map = system.step_map
     state = {symbol: _at_rest(system, value) for symbol, value in zip(step_map.state, step_map.rest)}
     for symbol, expression in step_map.assignments:

@@ -48,6 +48,7 @@ class Stability(Tabular):
         values: Those of the parameters.
         error: A bound on the radius's error, if that comes from a dense matrix or could not be parted from 1.
         abscissa: For a flow, the largest real part among `roots`. Its radius is e to that power.
+        sense: With noise or a schedule, what the roots and the radius are of.
 
     >>> td.stability(td.Recurrence("x[t+1] = 2*x[t] - x[t-1]")).neutral_roots
     1
@@ -66,6 +67,7 @@ class Stability(Tabular):
     digits: int | None = None
     error: float | None = None
     abscissa: float | None = None
+    sense: str = ""
 
     def __reduce__(self) -> tuple[object, ...]:
         """mpmath would round its numbers to the global precision on the way back."""
@@ -80,7 +82,9 @@ class Stability(Tabular):
         elif self.verdict is Verdict.INCONCLUSIVE and self.error:
             verdict += ": the radius cannot be parted from 1; see normal_form, or simulate"
         elif self.verdict is Verdict.INCONCLUSIVE:
-            verdict += ": the radius does not decide it; see normal_form"
+            verdict += (
+                f": the radius does not decide it; {'simulate' if 'moments' in self.sense else 'see normal_form'}"
+            )
         facts = {
             "verdict": verdict,
             **({} if self.abscissa is None else {"abscissa": f"{self.abscissa:.15g}"}),
@@ -89,6 +93,8 @@ class Stability(Tabular):
             "neutral roots": str(self.neutral_roots),
             "equilibrium": ", ".join(f"{name}={coordinate_text(value)}" for name, value in self.equilibrium.items()),
         }
+        if self.sense:
+            facts["about"] = self.sense
         if self.error:
             facts |= {name: f"{facts[name]} ± {self.error:.1g}" for name in ("radius", "margin")}
         return facts | ({"local Nash": str(self.nash)} if self.nash is not None else {})
@@ -112,8 +118,16 @@ def coordinate_text(value: object) -> str:
     return str(value) if value.is_Rational and value.q < 100 else f"{value} ≈ {decimal}"
 
 
+def sense_of(system: System) -> str:
+    period = len(system.drivers.phases)
+    over = f" over a period of {period} rounds" if period > 1 else ""
+    if system.noise:
+        return f"the second moments of the linearisation{over}; the radius is that of a round's root mean square"
+    return over and f"the map{over}; the radius is that of one round"
+
+
 def stability_of(system: System, binding: Binding, local: Jacobian, digits: int | None = None) -> Stability:
-    region = system.step_map.region
+    region = local.step_map.region
     bits = max(64, int((digits or 0) * 3.33) + 16)
     with limits.deadline(
         "These values take too long to decide exactly. Use simpler ones, or fewer digits.", 30 + bits / 1e3
@@ -124,7 +138,7 @@ def stability_of(system: System, binding: Binding, local: Jacobian, digits: int 
         with precision(bits + 64):
             radius, margin = region.radius_and_margin(size, gap)
         growth = None
-        if verdict is Verdict.MARGINAL:
+        if verdict is Verdict.MARGINAL and not system.noise:
             growth = largest_block_on_boundary(local.matrix, constants_of(local.characteristic), region) - 1
         roots = spectrum.roots()
     return Stability(
@@ -132,7 +146,7 @@ def stability_of(system: System, binding: Binding, local: Jacobian, digits: int 
         as_mpf(radius) if digits else as_float(radius),
         as_mpf(margin) if digits else as_float(margin),
         growth,
-        local.neutral,
+        local.neutral_roots,
         tuple(roots),
         _nash(system, binding, local.equilibrium.point),
         {variable.name: value for variable, value in local.equilibrium.point.items()},
@@ -140,6 +154,7 @@ def stability_of(system: System, binding: Binding, local: Jacobian, digits: int 
         digits,
         spectrum.error or None,
         None if region.is_bounded else -as_float(gap) + 0.0,
+        sense_of(system),
     )
 
 
@@ -165,11 +180,15 @@ def _has_a_stable_orbit(setting: Setting) -> bool:
 
 
 def _nash(system: System, binding: Binding, point: Binding) -> Nash | None:
-    if not isinstance(system, Dynamics) or not isinstance(game := system.game, Game):
+    if (
+        not isinstance(system, Dynamics)
+        or not isinstance(game := system.game, Game)
+        or system.drivers.schedule.keys() & game.parameters
+    ):
         return None
 
     def at_rest(expression: sp.Expr) -> sp.Expr:
-        value = substitute(substitute(expression, binding), point)
+        value = substitute(substitute(system.noise.mean(expression), binding), point)
         return sp.S.Zero if value.has(Enclosed) and is_tiny(value) else value if value.has(Enclosed) else tidy(value)
 
     found = Nash.STRICT

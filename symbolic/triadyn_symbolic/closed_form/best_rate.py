@@ -1,6 +1,6 @@
 """The least radius and the parameters that reach it, as formulas with a proof."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,8 +8,8 @@ import sympy as sp
 
 from triadyn_core import limits
 from triadyn_core.display import Line, Shown
-from triadyn_core.errors import InputError, LimitError, shorten
-from triadyn_core.names import canonical, canonical_keys, fresh
+from triadyn_core.errors import InputError, LimitError
+from triadyn_core.names import canonical, fresh
 from triadyn_symbolic.algebra.guards import guards, holds
 from triadyn_symbolic.algebra.prover import Prover
 from triadyn_symbolic.algebra.signs import POSITIVE, Signs
@@ -18,10 +18,10 @@ from triadyn_symbolic.closed_form.criterion import assumed_setting
 from triadyn_symbolic.closed_form.tight_conditions import TightConditions
 from triadyn_symbolic.fixed_points.problem import restated
 from triadyn_symbolic.model.parameters import Binding, Values
+from triadyn_symbolic.model.ranges import Interval, WorstCase, read_worst_case
 from triadyn_symbolic.model.rate import against_rate
 from triadyn_symbolic.model.system import System, check_formulas
 from triadyn_symbolic.typed.notation import line
-from triadyn_symbolic.typed.reader import read
 
 _EFFORT = 12_000_000
 _SECONDS = 18
@@ -64,7 +64,7 @@ def best_rate(
     values: Values | None = None,
     *,
     over: Sequence[str],
-    worst_case: Mapping[str, Sequence[object] | str] | None = None,
+    worst_case: WorstCase | None = None,
 ) -> BestRate:
     """The parameters with the least radius, and that radius, as formulas.
 
@@ -72,8 +72,8 @@ def best_rate(
         system: `Dynamics` or a `Recurrence`.
         values: For any of the other parameters.
         over: One or two parameters to tune, within the assumptions.
-        worst_case: One parameter and the ends of its range. New names among them are positive, unless that breaks the
-            assumptions.
+        worst_case: One parameter and the ends of its range, or two with a `disc` or an `ellipse`. New names in it are
+            positive, unless that breaks the assumptions.
 
     Returns:
         The radius and the values, and whether they are proved.
@@ -84,20 +84,13 @@ def best_rate(
     """
     check_formulas(system)
     tuned = list(dict.fromkeys(sp.Symbol(canonical(name)) for name in ([over] if isinstance(over, str) else over)))
-    ranges = {sp.Symbol(name): _ends(name, ends) for name, ends in canonical_keys(worst_case or {}, "ranges").items()}
+    ranges = read_worst_case(worst_case)
     if not 1 <= len(tuned) <= 2 or len(ranges) > 1:
         raise LimitError("Formulas are found for one or two tuned parameters and one range. For more, use tune.")
-    if sp.Tuple(*ranges, *ranges.values()).has(*tuned) or any(end.has(*ranges) for e in ranges.values() for end in e):
-        raise InputError("The range cannot involve a tuned parameter, nor its ends the range's own. Rename one.")
+    if any(sp.Tuple(*shape.symbols, *shape.constants).has(*tuned) for shape in ranges):
+        raise InputError("The range cannot involve a tuned parameter. Rename one.")
     with limits.deadline(f"The best rate takes too long to find as a formula. {_INSTEAD}", _SECONDS):
         return _Problem(system, values, tuned, ranges).solved()
-
-
-def _ends(name: str, given: Sequence[object] | str) -> sp.Tuple:
-    ends = given.split(":") if isinstance(given, str) else given
-    if not hasattr(ends, "__len__") or len(ends) != 2:
-        raise InputError(f"The range of {name} needs two ends, (low, high) or low:high, not {shorten(given)}.")
-    return sp.Tuple(*map(read, ends))
 
 
 def _without_leading_minus(product: sp.Expr) -> sp.Expr:
@@ -107,12 +100,11 @@ def _without_leading_minus(product: sp.Expr) -> sp.Expr:
 
 
 class _Problem:
-    def __init__(
-        self, system: System, values: Values | None, tuned: list[sp.Symbol], ranges: dict[sp.Symbol, sp.Tuple]
-    ) -> None:
-        binding = system.bind(values, free=map(str, (*tuned, *ranges)))
-        self.ranges = {symbol: ends.xreplace(binding) for symbol, ends in ranges.items()}
-        names = sp.Tuple(*self.ranges.values(), *binding.values()).free_symbols
+    def __init__(self, system: System, values: Values | None, tuned: list[sp.Symbol], ranges: list[Interval]) -> None:
+        binding = system.bind(values, free=map(str, (*tuned, *(s for shape in ranges for s in shape.symbols))))
+        self.ranges = [shape.given(binding) for shape in ranges]
+        constants = sp.Tuple(*(constant for shape in self.ranges for constant in shape.constants))
+        names = sp.Tuple(constants, *binding.values()).free_symbols
         self.taken = {*system.parameters, *system.variables, *map(str, names)}
         self.tuned = tuned
         self.rate = sp.Symbol(fresh("rho", self.taken))
@@ -125,13 +117,13 @@ class _Problem:
         self.at_ends = self.region
         self.within = sp.true
         facts = [setting.assumption]
-        for symbol, (low, high) in self.ranges.items():
-            self.at_ends = sp.And(*(restated(self.region, {symbol: end}) for end in (low, high)))
-            self.special = sp.Or(*(restated(self.special, {symbol: end}) for end in (low, high)))
-            self.within = sp.And(symbol >= low, symbol <= high)
-            facts = [*(restated(setting.assumption, {symbol: end}) for end in (low, high)), low < high]
+        for shape in self.ranges:
+            self.at_ends = sp.And(*(restated(self.region, end) for end in shape.extremes))
+            self.special = sp.Or(*(restated(self.special, end) for end in shape.extremes))
+            self.within = shape.within
+            facts = [*(restated(setting.assumption, end) for end in shape.extremes), shape.is_proper]
         parts = [part for part in sp.And.make_args(sp.And(*facts)) if not part.has(self.rate, *tuned)]
-        positive = [s > 0 for s in sp.Tuple(*self.ranges.values()).free_symbols if s.name not in system.parameters]
+        positive = [s > 0 for s in constants.free_symbols if s.name not in system.parameters]
         prover = Prover(sp.true, _EFFORT, _EFFORT // 10)
         if prover.refutes(parts):
             raise InputError("The range breaks the assumptions, or its lower end is not first. Correct it.")
@@ -196,8 +188,9 @@ class _Problem:
         questions.append([self.at_ends, self.rate <= radius])
         answers = list(map(self._is_possible, questions))
         signs = sp.And(*(symbol > 0 for symbol in sp.Tuple(radius, *formulas.values()).free_symbols))
+        signs &= sp.And(*(radius < 1 for shape in self.ranges if len(shape.symbols) > 1))
         if True in answers and not self.prover.refutes([sp.to_nnf(~signs, False)]) and not self.prover.refutes([signs]):
-            # It was found at positive values, which are what a paper means.
+            # It was found at positive values, which are what a paper means, and at a disc that leaves 0 out.
             self.assumption &= signs
             self.prover = Prover(self.assumption, _EFFORT, _EFFORT // 6)
             return self._judged(formulas | {self.rate: radius})
@@ -215,7 +208,7 @@ class _Problem:
         return True if True in cases else None if None in cases else False
 
     def _leading(self, radius: sp.Expr) -> sp.Expr | None:
-        for low, high in self.ranges.values():
+        for low, high in (shape.constants for shape in self.ranges if len(shape.symbols) == 1):
             if low.is_Symbol and high.is_Symbol and self.prover.refutes([low <= 0]):
                 small, unit, ratio = sp.symbols("small unit ratio", positive=True, cls=sp.Dummy)
                 with suppress(ValueError, NotImplementedError, sp.PoleError):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from triadyn_symbolic.algebra.prover import Prover
+from triadyn_symbolic.algebra.stability_region import MomentDisc
 from triadyn_symbolic.closed_form.criterion import Boundary, Criterion
 from triadyn_symbolic.closed_form.simplify import Condition
 
@@ -31,6 +32,8 @@ def confirmed(
     }
     if not criterion.region.is_bounded:
         ways = {Boundary.HOPF: [at_one.negated], Boundary.FOLD: [at_one]}
+    if isinstance(criterion.region, MomentDisc):
+        ways = {Boundary.MEAN_SQUARE: [at_one]}
     named = []
     for condition in conditions:
         others = [other.relation for other in conditions if other is not condition]

@@ -15,6 +15,7 @@ from triadyn_symbolic.algebra.guards import Guard
 from triadyn_symbolic.algebra.prover import Prover
 from triadyn_symbolic.analysis.jacobian import Jacobian
 from triadyn_symbolic.analysis.linearise import Setting, is_linear
+from triadyn_symbolic.analysis.mean_square import MomentOperator
 from triadyn_symbolic.closed_form.criterion import Boundary, Criterion, assumed_setting
 from triadyn_symbolic.closed_form.exceptions import provisos
 from triadyn_symbolic.closed_form.presentation import guard_relation
@@ -55,6 +56,7 @@ class Conditions(Region):
         is_local: Whether the dynamics are nonlinear, so that stability concerns starts near the equilibrium.
         was_cut_short: Whether a proof ran out of effort. The conditions are still right, but one may be needless.
         rate: What the radius is below where they hold; 1 for stability.
+        is_in_mean_square: Whether there is noise, so that they concern the second moments of the linearisation.
         small_steps: The limit of small step sizes.
 
     >>> td.conditions(td.Dynamics(td.games.bilinear(), td.GradientDescent(), "simultaneous")).summary
@@ -71,10 +73,15 @@ class Conditions(Region):
         system, binding, _ = self._problem
         return substitute(system.rate, binding)
 
+    @property
+    def is_in_mean_square(self) -> bool:
+        return bool(self._problem[0].noise)
+
     def lines(self) -> list[Line]:
+        about: list[Line] = [["This is about the second moments of the linearisation."]] * self.is_in_mean_square
         if self.rate == 1 or self.summary == "conditional":
-            return super().lines()
-        return [line(f"The radius is {self.summary.split()[0]} below ", self.rate)]
+            return [*super().lines(), *about]
+        return [line(f"The radius is {self.summary.split()[0]} below ", self.rate), *about]
 
     @cached_property
     def small_steps(self) -> SmallSteps | None:
@@ -146,10 +153,10 @@ def _region(setting: Setting, local: Jacobian, prover: Prover, terms: int) -> Re
     """In the parameters, in the equilibrium's coordinates, or in named derivatives, whichever reads best."""
     taken = {*map(str, local.parameters), *setting.system.parameters, *setting.system.variables}
 
-    def direct(form: Jacobian, facts: Sequence[Guard] = ()) -> Region:
+    def direct(form: Jacobian, facts: Sequence[Guard] = (), weaker: Criterion | None = None) -> Region:
         criterion = Criterion.of(form)
         criterion.check_length(terms)
-        return region_of(criterion, prover, form.guards, taken, facts=[fact.relation for fact in facts])
+        return region_of(criterion, prover, form.guards, taken, facts=[fact.relation for fact in facts], weaker=weaker)
 
     def by_derivatives(form: Jacobian) -> Region:
         named, derivatives = form.with_named_derivatives(sp.Symbol(f"J{k}") for k in count(1) if f"J{k}" not in taken)
@@ -163,7 +170,9 @@ def _region(setting: Setting, local: Jacobian, prover: Prover, terms: int) -> Re
         return _defining(direct(named, facts), derivatives)
 
     routes: list[Callable[[], Region]] = [lambda: direct(local)]
-    if local.equilibrium.is_implicit:
+    if isinstance(local, MomentOperator) and (mean := local.mean):
+        routes.insert(0, lambda: direct(local, weaker=Criterion.of(mean())))
+    elif local.equilibrium.is_implicit:
         routes.append(lambda: by_derivatives(local))
     elif not local.neutral and not all(value.is_rational_function() for value in local.equilibrium.point.values()):
         for whole in as_implicit(setting.problem) if len(setting.problem.unsolved) == 1 else ():
@@ -178,7 +187,8 @@ def _region(setting: Setting, local: Jacobian, prover: Prover, terms: int) -> Re
     shortest = min(found, key=_length)
     if local.rate != 1:
         return replace(shortest, boundaries=tuple(_AT_A_RATE.get(way, way) for way in shortest.boundaries))
-    return shortest if is_linear(setting.system, setting.binding) else with_folds_told_apart(shortest, setting, local)
+    is_plain = setting.system.noise or is_linear(setting.system, setting.binding)
+    return shortest if is_plain else with_folds_told_apart(shortest, setting, local)
 
 
 def _defining(region: Region, names: Binding) -> Region:

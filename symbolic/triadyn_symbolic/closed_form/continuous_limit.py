@@ -106,6 +106,8 @@ def continuous_limit(
     check_formulas(system)
     if not isinstance(order, Integral) or not 0 <= order <= _HIGHEST_ORDER:
         raise InputError(f"order must be a whole number from 0 to {_HIGHEST_ORDER}, not {order!r}.")
+    if system.drivers:
+        raise InputError("Noise and schedules have no one flow for a limit. Take that of the dynamics without them.")
     if system.step_map.region != Disc():
         raise InputError("A continuous limit is that of single rounds. Give the Dynamics or the Recurrence itself.")
     if system.no_linearisation:

@@ -10,7 +10,7 @@ import sympy as sp
 from triadyn_core.errors import InputError, LimitError
 from triadyn_symbolic.algebra.hurwitz import hurwitz_minor
 from triadyn_symbolic.algebra.ring import Polynomial
-from triadyn_symbolic.algebra.stability_region import StabilityRegion
+from triadyn_symbolic.algebra.stability_region import MomentDisc, StabilityRegion, shifted
 from triadyn_symbolic.analysis.jacobian import ROOT, Characteristic, Jacobian
 from triadyn_symbolic.analysis.linearise import Setting
 from triadyn_symbolic.fixed_points.problem import split_assumption
@@ -40,6 +40,8 @@ class Boundary(StrEnum):
     """A complex pair passes through the circle."""
     HOPF = "Hopf"
     """In a flow, a complex pair passes through the imaginary axis."""
+    MEAN_SQUARE = "mean square"
+    """With noise, the second moments cease to shrink."""
     POSITIVE_ROOT = "root at +rate"
     NEGATIVE_ROOT = "root at −rate"
     COMPLEX_PAIR = "complex pair"
@@ -97,6 +99,27 @@ class Factor:
         return found
 
 
+class MomentFactor(Factor):
+    """The radius of second moments is a root, so it is below 1 exactly when p(1 + s) has positive coefficients."""
+
+    def __init__(self, coefficients: list[Polynomial], region: StabilityRegion) -> None:
+        self.leading = coefficients[-1]
+        self.degree = len(coefficients) - 1
+        self.half_plane = shifted(coefficients, 1)
+
+    @cached_property
+    def crossing(self) -> Polynomial:
+        return self.half_plane[0]
+
+    @property
+    def boundaries(self) -> list[Positive]:
+        return [self._signed(self.crossing, 1, Boundary.MEAN_SQUARE)]
+
+    @cached_property
+    def completions(self) -> list[list[Positive]]:
+        return [[self._signed(coefficient, 1, Boundary.AUXILIARY) for coefficient in self.half_plane[1:-1]]]
+
+
 class Criterion:
     def __init__(self, reduced: Characteristic, region: StabilityRegion, equations: Iterable[sp.Expr] = ()) -> None:
         """The coefficients may be in unknowns that solve `equations`."""
@@ -112,7 +135,8 @@ class Criterion:
     @cached_property
     def factors(self) -> list[Factor]:
         parts = (self.ring.coefficients(factor, ROOT) for factor, _ in self.reduced.polynomial.factor()[1])
-        return [Factor(coefficients, self.region) for coefficients in parts if len(coefficients) > 1]
+        kind = MomentFactor if isinstance(self.region, MomentDisc) else Factor
+        return [kind(coefficients, self.region) for coefficients in parts if len(coefficients) > 1]
 
     def check_length(self, terms: int) -> None:
         if len(self.reduced.polynomial) > 4 * terms:

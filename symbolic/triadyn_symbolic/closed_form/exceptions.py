@@ -72,6 +72,6 @@ def _may_be_stable(local: Jacobian) -> bool:
 
 
 def _agree(first: Jacobian, second: Jacobian) -> bool:
-    pairs = zip(first.entries, second.entries)
-    is_same = first.neutral == second.neutral and set(first.guards) == set(second.guards)
+    pairs = ((a.get(j, sp.S.Zero), b.get(j, sp.S.Zero)) for a, b in zip(first.rows, second.rows) for j in {*a, *b})
+    is_same = first.neutral_roots == second.neutral_roots and set(first.guards) == set(second.guards)
     return is_same and all(vanishes(a - b) for a, b in pairs)

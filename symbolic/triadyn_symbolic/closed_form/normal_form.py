@@ -125,6 +125,8 @@ def normal_form(system: System, values: Values | None = None) -> NormalForm:
     ('flip', 'supercritical', -9, 'stable')
     """
     check_formulas(system)
+    if system.noise:
+        raise InputError("A normal form is about dynamics without noise. Leave the noise out, or simulate.")
     binding = system.bind(values)
     with limits.deadline(_TOO_SLOW, 2 * limits.ALGEBRA_SECONDS):
         if (found := _on_boundary(system, binding)) is not None:

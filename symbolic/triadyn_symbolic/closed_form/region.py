@@ -1,7 +1,7 @@
 """A criterion as a short list of inequalities, each with what happens where it just fails."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -54,8 +54,12 @@ def region_of(
     taken: Collection[str],
     adapt: Callable[[Positive], Positive] | None = None,
     facts: Sequence[sp.Basic] = (),
+    weaker: Criterion | None = None,
 ) -> Region:
-    """`adapt` replaces each condition by its limit, which marks no exact boundary. Proofs may use the `facts`."""
+    """`adapt` replaces each condition by its limit, which marks no exact boundary. Proofs may use the `facts`.
+
+    A `weaker` criterion holds throughout the region, and its conditions may stand in for longer ones.
+    """
     equations = (*criterion.equations, *facts)
     domain = {guard.relation: guard for guard in merged(guards)}
     for place, relation in reversed(list(enumerate(domain))):
@@ -71,6 +75,10 @@ def region_of(
         completions = [simplifier.factored(map(adapted, completion)) for completion in factor.completions]
         chosen += [*simplifier.factored(map(adapted, factor.boundaries)), *min(completions, key=total_size)]
         necessary += [condition for completion in completions for condition in completion]
+    if weaker:
+        positives = (p for factor in weaker.factors for p in (*factor.boundaries, *factor.completions[0]))
+        found = Simplifier(weaker.ring, prover, ()).factored(positives)
+        chosen += [replace(condition, boundary=Boundary.AUXILIARY) for condition in found]
     kept = simplifier.shortest(chosen, necessary)
     if kept is None:
         return EMPTY

@@ -29,7 +29,7 @@ from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.fixed_points.equilibrium import short
 from triadyn_symbolic.fixed_points.problem import describe, restated
 from triadyn_symbolic.model.parameters import Binding, Values, with_values
-from triadyn_symbolic.model.rate import against_rate
+from triadyn_symbolic.model.rate import against_rate, check_rate
 from triadyn_symbolic.model.system import System, check_formulas
 from triadyn_symbolic.typed.notation import line, text, text_name
 from triadyn_symbolic.typed.reader import read, read_condition, read_matrix
@@ -255,8 +255,7 @@ def _polynomial(system: System, values: Values | None, given: object) -> Verific
 
 def _rate(system: System, values: Values | None, claim: sp.Expr) -> Verification:
     """The radius is at most the claim if it is below every larger number, and equal if it is below no other."""
-    if claim.has(*system.step_map.variables):
-        raise InputError("A rate cannot depend on the variables. Write it in the parameters.")
+    check_rate(system, claim)
     other = sp.Symbol(fresh("rho", [*_known_names(system, values), *system.variables]))
     defined = sp.And(*(guard.relation for guard in guards(claim)), sp.Ge(claim, 0))
     setting = _setting(system, values, claim.free_symbols)

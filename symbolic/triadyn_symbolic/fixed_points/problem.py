@@ -27,6 +27,7 @@ from triadyn_symbolic.expressions.building import KINKED, substitute
 from triadyn_symbolic.expressions.cases import Cases
 from triadyn_symbolic.expressions.constants import sign
 from triadyn_symbolic.model.parameters import Binding
+from triadyn_symbolic.model.ranges import ends_of
 from triadyn_symbolic.model.step_map import is_affine
 from triadyn_symbolic.model.system import System, check_formulas, once_per_system
 from triadyn_symbolic.solving.branch import Branch
@@ -195,20 +196,21 @@ def rest_problem(
     """By default it assumes what the system does of its parameters, less any part that the values break."""
     check_formulas(system)
     variables = system.step_map.variables
-    expressions = (*system.sources, *system.rest_equations)
+    sources, equations, requirements = _without_noise(system, binding)
+    expressions = (*sources, *equations)
     fixed = parameter_guards(expressions, variables, binding)
     given = [substitute(expression, binding) for expression in expressions]
     if not all(map(is_finite, given)):
         raise UndefinedError("At these values the dynamics divide by zero or are not real. Choose other values.")
     folded = [part for expression in expressions for part in _folded_logarithms(expression, variables, binding)]
     moving = [guard for part in (*given, *folded) for guard in guards(part) if guard.expression.has(*variables)]
-    required = [guard.given(binding) for guard in system.requirements]
+    required = [guard.given(binding) for guard in requirements]
     moving += [guard for guard in required if guard.expression.has(*variables)]
-    fixed += open_guards((g for g, now in zip(system.requirements, required) if now not in moving), binding)
+    fixed += open_guards((g for g, now in zip(requirements, required) if now not in moving), binding)
     wanted, assumed = split_assumption(system, binding)
     parts = [part for part in assumed if part is not sp.false] if assumption is None else sp.And.make_args(assumption)
     domain = tuple(dict.fromkeys((*fixed, *moving)))
-    count = len(system.sources)
+    count = len(sources)
     used = sp.Tuple(*given, wanted, *(guard.expression for guard in domain)).free_symbols
     used |= {
         symbol for value in (system.equilibrium or {}).values() for symbol in substitute(value, binding).free_symbols
@@ -227,6 +229,21 @@ def rest_problem(
     if len(system.solved) > _REMEMBERED:
         system.solved.clear()
     return cast(RestProblem, system.solved.setdefault(problem, problem))
+
+
+def _without_noise(system: System, binding: Binding) -> tuple[Sequence[sp.Expr], Sequence[sp.Expr], Sequence[Guard]]:
+    """The sources and the requirements for every sample, and the mean of the equations of rest."""
+    if system.no_analysis:
+        raise LimitError(system.no_analysis)
+    if not system.noise:
+        return system.sources, system.rest_equations, system.requirements
+    variables = system.step_map.variables
+    fixed = parameter_guards(system.noise.constants, (), binding)
+    noise = system.noise.given(binding)
+    sources = (part for source in system.sources for part in noise.instances(source, variables))
+    requirements = (each for guard in system.requirements for each in noise.each_of(guard))
+    equations = [noise.mean(substitute(equation, binding)) for equation in system.rest_equations]
+    return list(dict.fromkeys(sources)), equations, [*fixed, *dict.fromkeys(requirements)]
 
 
 def _bearing_on(symbols: set[sp.Symbol], parts: Iterable[sp.Basic]) -> sp.Basic:
@@ -249,16 +266,11 @@ def read_within(system: System, within: object) -> sp.Basic:
     for name, given in canonical_keys({} if within is None else within, "bounds").items():  # type: ignore[arg-type,var-annotated]
         if name not in system.variables:
             raise unknown("variable in within:", name, system.variables)
-        ends = given.split(":") if isinstance(given, str) else given
-        if not hasattr(ends, "__len__") or len(ends) != 2:
-            raise InputError(
-                f"The bounds of {name} must be two numbers, (low, high) or low:high, not {shorten(given)}."
-            )
         low, high = (
             None
             if end is None or str(end).strip(" +-") in ("", "inf", "oo")
             else read_number(end, f"A bound of {name}")
-            for end in ends
+            for end in ends_of(name, given)
         )
         if low is not None and high is not None and sign(high - low) < 0:
             raise InputError(f"The bounds of {name} run from {low} to {high}. Put the lower one first.")

@@ -25,6 +25,8 @@ class AbstractGame:
     scope: Scope
     """The names of the variables, and of what is defined in terms of them."""
     parameters: Set[sp.Symbol] = frozenset()
+    is_one_eigenvalue = False
+    """Whether it stands for one eigenvalue of a larger game, so that its players must learn alike and together."""
 
     def read_point(self, given: object, what: str) -> dict[sp.Symbol, object]:
         """In a game without formulas, each player's entries."""

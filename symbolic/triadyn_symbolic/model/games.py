@@ -6,7 +6,9 @@ import sympy as sp
 
 from triadyn_core import limits
 from triadyn_core.errors import InputError
+from triadyn_core.json_types import JsonObject
 from triadyn_symbolic.model.game import Game
+from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import read
 
 _THETA, _PHI, _PSI = sp.symbols("theta phi psi")
@@ -62,6 +64,36 @@ def quadratic_minmax(mu: object = "mu", sigma: object = "sigma") -> Game:
     """
     x, y = sp.symbols("x y")
     return Game(dict.fromkeys("xy", read(mu) * (x**2 - y**2) / 2 + read(sigma) * x * y), maximizers=["y"])
+
+
+class _EigenvalueGame(Game):
+    is_one_eigenvalue = True
+
+    def __init__(self, real: sp.Expr, imaginary: sp.Expr) -> None:
+        x, y = sp.symbols("x y")
+        super().__init__({"x": real * x**2 / 2 - imaginary * x * y, "y": real * y**2 / 2 + imaginary * x * y})
+        self._parts = {"re": source(real), "im": source(imaginary)}
+
+    def description(self) -> JsonObject:
+        return {"game": {"name": "complex-eigenvalue", **self._parts}}
+
+
+def complex_eigenvalue(re: object = "re", im: object = "im") -> Game:
+    """The game whose Jacobian has the eigenvalues re ± i·im, so that a map over both is a method's stability region.
+
+    Play in it is simultaneous, with one rule for both players, since only then does an eigenvalue decide the rate.
+
+    Args:
+        re: The real part.
+        im: The imaginary part.
+
+    Returns:
+        The game of `x` and `y`, the two parts of one complex mode.
+
+    >>> td.conditions(td.Dynamics(td.games.complex_eigenvalue(), td.GradientDescent(1))).inequalities
+    (im**2 + re**2 < 2*re,)
+    """
+    return _EigenvalueGame(read(re), read(im))
 
 
 def four_player(epsilon: object = "epsilon") -> Game:

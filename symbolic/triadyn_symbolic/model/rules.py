@@ -7,24 +7,37 @@ import sympy as sp
 
 from triadyn_core import limits
 from triadyn_core.errors import InputError, unknown
-from triadyn_core.methods.base import Hyperparameter, Method, PerPlayer
+from triadyn_core.methods.base import Hyperparameter, Method, Periodic, PerPlayer
 from triadyn_core.methods.catalogue import read_method
 from triadyn_core.names import canonical_keys
+from triadyn_symbolic.model.schedule import Schedule
 from triadyn_symbolic.typed.reader import read
 
 Methods = Method | str | Sequence[Method | str] | Mapping[str, Method | str]
 
 
 def player_rules(
-    methods: Methods, players: Sequence[str], variables: Collection[sp.Symbol]
-) -> tuple[dict[str, Method], dict[str, tuple[sp.Symbol, ...]]]:
-    """The rules, and the groups of per-player symbols that one name sets."""
+    methods: Methods, players: Sequence[str], variables: Collection[sp.Symbol], is_shared: Callable[[str], bool]
+) -> tuple[dict[str, Method], dict[str, tuple[sp.Symbol, ...]], Schedule]:
+    """The rules, the groups of per-player symbols that one name sets, and the periodic hyperparameters.
+
+    Where its name `is_shared`, a `PerPlayer` is one symbol for all the players.
+    """
     groups: dict[str, tuple[sp.Symbol, ...]] = {}
+    schedule: Schedule = {}
+
+    def scheduled(name: str, periodic: Periodic) -> sp.Expr:
+        values = tuple(map(read, periodic.values))
+        known = (symbol for symbol, own in schedule.items() if own == values)
+        schedule[symbol := next(known, sp.Symbol(f"_{name}.{len(schedule)}"))] = values
+        return symbol
 
     def own_value(player: str, name: str, given: Hyperparameter) -> sp.Expr:
-        value = _each_player(given, players, name)[player]
+        value = _as_periodic(_each_player(_as_periodic(given), players, name)[player])
         group = value.name if isinstance(value, PerPlayer) else name
-        value = read(f"{group}_{player}" if isinstance(value, PerPlayer) else value)
+        if isinstance(value, PerPlayer):
+            value = group if is_shared(group) else f"{group}_{player}"
+        value = scheduled(name, value) if isinstance(value, Periodic) else read(value)
         if value == sp.Symbol(f"{group}_{player}"):
             groups[group] = (*groups.get(group, ()), value)
         if clash := value.free_symbols.intersection(variables):
@@ -38,7 +51,12 @@ def player_rules(
         if isinstance(method, type):
             raise InputError(f"A method needs its brackets. Write {method.__name__}().")
         rules[player] = converted(read_method(method), partial(own_value, player))
-    return {player: rules[player] for player in players}, groups
+    return {player: rules[player] for player in players}, groups, schedule
+
+
+def _as_periodic(value: Hyperparameter) -> Hyperparameter:
+    """A study file writes it as a table."""
+    return Periodic(value["periodic"]) if isinstance(value, Mapping) and list(value) == ["periodic"] else value
 
 
 def converted(method: Method, convert: Callable[[str, Hyperparameter], Hyperparameter]) -> Method:

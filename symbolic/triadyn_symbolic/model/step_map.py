@@ -1,6 +1,6 @@
 """One round of training as a straight-line program."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import mul
@@ -44,6 +44,8 @@ class StepMap:
     rest: tuple[sp.Expr, ...]
     """The whole state, in terms of the variables, for a run that starts at rest."""
     region: StabilityRegion = field(default_factory=Disc)
+    inputs: frozenset[sp.Symbol] = frozenset()
+    """What chance or a schedule sets. Nothing is differentiated in these, and they are no parameters."""
 
     def __post_init__(self) -> None:
         if len(self.slots) > limits.STATE:
@@ -69,12 +71,18 @@ class StepMap:
     @cached_property
     def parameters(self) -> tuple[sp.Symbol, ...]:
         used = {symbol for expression in (*self.expressions, *self.rest) for symbol in expression.free_symbols}
-        return tuple(sorted(used.difference(self.moving), key=str))
+        return tuple(sorted(used.difference(self.moving, self.inputs), key=str))
+
+    @cached_property
+    def given(self) -> tuple[sp.Symbol, ...]:
+        """The inputs that it uses and does not set itself."""
+        used = sp.Tuple(*self.expressions, *self.rest).free_symbols
+        return tuple(sorted((used & self.inputs).difference(self.moving), key=str))
 
     @cached_property
     def derivatives(self) -> tuple[dict[int, sp.Expr], ...]:
         """For each of `expressions`, its derivatives in the `moving` symbols, by their places."""
-        place = {symbol: index for index, symbol in enumerate(self.moving)}
+        place = {symbol: index for index, symbol in enumerate(self.moving) if symbol not in self.inputs}
         return tuple(
             {
                 index: derivative(e, self.moving[index])
@@ -89,8 +97,8 @@ class StepMap:
 
     @cached_property
     def tape(self) -> Tape:
-        """From the state and the parameters to the next state."""
-        return record_without_overflow([*self.state, *self.parameters], self.outputs, self.assignments)
+        """From the state and the parameters, with any `given` inputs after them, to the next state."""
+        return record_without_overflow([*self.state, *self.parameters, *self.given], self.outputs, self.assignments)
 
     @cached_property
     def positions(self) -> dict[int, int]:
@@ -116,16 +124,16 @@ class StepMap:
 
     @cached_property
     def lyapunov_tape(self) -> Tape:
-        return self._growth_tape(1)
+        return self.growth_tape(1)
 
     @cached_property
     def spectrum_tape(self) -> Tape:
-        return self._growth_tape(len(self.state))
+        return self.growth_tape(len(set(self.state) - self.inputs))
 
-    def _growth_tape(self, count: int) -> Tape:
+    def growth_tape(self, count: int, ignored: Sequence[Sequence[sp.Expr]] = ()) -> Tape:
         """After the state come `count` vectors, each with the sum of its logarithmic growth after it.
 
-        Gram and Schmidt's method keeps them orthonormal.
+        Gram and Schmidt's method keeps them orthonormal, and out of the `ignored` directions.
         """
         assignments = list(self.assignments)
         inputs = list(self.state)
@@ -136,16 +144,21 @@ class StepMap:
             assignments.append((sp.Symbol(f"_orthogonal{len(assignments):06}"), value))
             return assignments[-1][0]
 
-        for index in range(count):
-            tangent, changes = self._tangent(f"tangent{index:03}_")
-            assignments += changes
-            vector = [symbol for symbol, _ in changes[-len(tangent) :]]
+        def add_unit(vector: Sequence[sp.Expr]) -> sp.Expr:
             for unit in units:
                 overlap = named(sp.Add(*map(mul, unit, vector)))
                 vector = [named(entry - overlap * part) for entry, part in zip(vector, unit)]
             length = named(sp.sqrt(sp.Add(*(entry**2 for entry in vector))))
             shrink = named(1 / sp.Max(length, sp.Rational(1, 10**150)))
             units.append([named(entry * shrink) for entry in vector])
+            return length
+
+        for direction in ignored:
+            add_unit([*direction, *[sp.S.Zero] * (len(self.state) - len(direction))])
+        for index in range(count):
+            tangent, changes = self._tangent(f"tangent{index:03}_")
+            assignments += changes
+            length = add_unit([symbol for symbol, _ in changes[-len(tangent) :]])
             inputs += [*tangent, growth := sp.Symbol(f"_growth{index:03}")]
             outputs += [*units[-1], growth + sp.log(length)]
         return record_without_overflow([*inputs, *self.parameters], outputs, assignments)
@@ -153,9 +166,24 @@ class StepMap:
     @cached_property
     def rest_tape(self) -> Tape:
         """From the variables and the parameters to the state at rest."""
-        return record_without_overflow([*self.variables, *self.parameters], self.rest)
+        return record_without_overflow([*self.variables, *self.parameters, *self.given], self.rest)
 
 
 def is_affine(expression: sp.Expr, derivatives: Iterable[sp.Expr], variables: Collection[sp.Symbol]) -> bool:
-    jumps = expression.atoms(*JUMPING)  # These may have a constant slope, yet are not affine.
+    jumps = (
+        part.args[0] for part in expression.atoms(*JUMPING)
+    )  # These may have a constant slope, yet are not affine.
     return all(is_constant(part, variables) for part in (*derivatives, *jumps))
+
+
+def needed_for(
+    outputs: Iterable[sp.Expr], assignments: Sequence[tuple[sp.Symbol, sp.Expr]]
+) -> tuple[tuple[sp.Symbol, sp.Expr], ...]:
+    """The assignments that `outputs` depend on, in order."""
+    needed = set(sp.Tuple(*outputs).free_symbols)
+    kept = []
+    for symbol, expression in reversed(assignments):
+        if symbol in needed:
+            needed |= expression.free_symbols
+            kept.append((symbol, expression))
+    return tuple(reversed(kept))

@@ -2,15 +2,18 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 
 import sympy as sp
 
 from triadyn_core.errors import InputError
-from triadyn_core.methods.base import Point
+from triadyn_core.methods.base import Field, Point
 from triadyn_symbolic.algebra.calculus import derivative
 from triadyn_symbolic.algebra.guards import Guard
 from triadyn_symbolic.algebra.matrices import determinant_of
+from triadyn_symbolic.expressions.cases import Cases
 from triadyn_symbolic.model.game import Game
+from triadyn_symbolic.model.sampling import Place, Sampling
 from triadyn_symbolic.model.step_map import is_affine
 from triadyn_symbolic.typed.reader import read
 
@@ -51,16 +54,36 @@ class Vector:
     __pow__, __rpow__ = _elementwise(operator.pow)
 
 
-class SymbolicField:
-    def __init__(self, game: Game, names_steps: bool = True) -> None:
+class SymbolicField(Field):
+    """Views of it for a stage or a second sample share its records."""
+
+    def __init__(self, game: Game, names_steps: bool = True, sampling: Sampling | None = None) -> None:
         self.game = game
         self._names_steps = names_steps
+        self._sampling = sampling
+        self._place = Place(0, 0, 0)
         self._steps: dict[sp.Expr, sp.Symbol] = {}
         self.requirements: list[Guard] = []
         """What the methods need in order to make sense, beyond their arithmetic being defined."""
 
+    def _view(self, place: Place) -> "SymbolicField":
+        view = copy(self)
+        view._place = place
+        return view
+
+    def resampled(self) -> "SymbolicField":
+        return self._view(self._place._replace(depth=self._place.depth + 1))
+
+    def in_stage(self, repeat: int, stage: int) -> "SymbolicField":
+        return self._view(Place(repeat, stage, 0))
+
+    def if_moving(self, player: str, new: Vector, old: Vector) -> Vector:
+        gate = self._sampling.gate(self._place, player) if self._sampling else None
+        return new if gate is None else Vector(Cases(gate, moved, held) for moved, held in zip(self.keep(new), old))
+
     def _at(self, expressions: Iterable[sp.Expr], point: Point) -> Vector:
         values = {v: value for p, own in self.game.variables.items() for v, value in zip(own, point[p])}
+        values |= self._sampling.sample(self._place) if self._sampling else {}
         return Vector(expression.xreplace(values) for expression in expressions)
 
     def _gradient(self, player: str, of: str) -> list[sp.Expr]:
@@ -112,12 +135,6 @@ class SymbolicField:
         # No user's name starts with an underscore.
         return self._steps.setdefault(expression, sp.Symbol(f"_{len(self._steps):04}"))
 
-    def needed_for(self, outputs: Iterable[sp.Expr]) -> tuple[tuple[sp.Symbol, sp.Expr], ...]:
-        """The named steps that `outputs` depend on, in order."""
-        needed = set(sp.Tuple(*outputs).free_symbols)
-        kept = []
-        for expression, symbol in reversed(self._steps.items()):
-            if symbol in needed:
-                needed |= expression.free_symbols
-                kept.append((symbol, expression))
-        return tuple(reversed(kept))
+    @property
+    def steps(self) -> list[tuple[sp.Symbol, sp.Expr]]:
+        return [(symbol, expression) for expression, symbol in self._steps.items()]

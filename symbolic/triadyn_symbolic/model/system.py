@@ -1,7 +1,7 @@
 """What `Dynamics`, `Recurrence` and `Flow` have in common, which is all that an analysis needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from functools import cached_property, wraps
 from math import isfinite
@@ -14,8 +14,12 @@ from triadyn_core.json_types import JsonObject
 from triadyn_core.names import canonical_keys
 from triadyn_symbolic.algebra.guards import Guard
 from triadyn_symbolic.algebra.ring import factors_in, without_factors
+from triadyn_symbolic.algebra.stability_region import MomentDisc, StabilityRegion
+from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.expressions.enclosed import Enclosed
+from triadyn_symbolic.model.drivers import Drivers
+from triadyn_symbolic.model.noise import Noise
 from triadyn_symbolic.model.parameters import Binding, Parameterised, Values
 from triadyn_symbolic.model.step_map import StepMap
 from triadyn_symbolic.typed.notation import condition_source, source
@@ -49,6 +53,16 @@ class System(Parameterised, ABC):
     """What the closed forms compare the radius with."""
     scope: Scope
     """The names that assumptions and claims may use, beside the parameters."""
+    drivers = Drivers()
+    """The noise and the schedules of one round."""
+    noise = Noise()
+    """That of a whole step, which for a schedule is its period. The formulas above hold its quantities."""
+    memory_at_rest: tuple[sp.Expr, ...] = ()
+    """If the memory is among the variables: the whole state at rest, in terms of the positions."""
+    no_analysis = ""
+    """Why the system can only be simulated; empty if there is no such reason."""
+    single: "System | None" = None
+    """If there are drivers: one round, with their quantities as symbols."""
 
     def __init__(self, equilibrium: Values | None, assume: object, near: Values | None) -> None:
         self.solved: dict[object, object] = {}
@@ -75,7 +89,46 @@ class System(Parameterised, ABC):
 
     def _symbols(self) -> Collection[sp.Symbol]:
         others = sp.Tuple(*self.sources, *self.hyperparameters, *(self.equilibrium or {}).values())
-        return {*self.step_map.parameters, *others.free_symbols}
+        constants = sp.Tuple(*self.drivers.constants).free_symbols
+        return {*self.step_map.parameters, *others.free_symbols, *constants} - {
+            *self.drivers.symbols,
+            *self.noise.symbols,
+        }
+
+    def bind(self, values: Values | None, free: Iterable[str] = (), needed: Iterable[sp.Symbol] = ()) -> Binding:
+        free = list(free)
+        driven = {symbol.name for symbol in self.drivers.symbols}
+        for name in driven.intersection([*canonical_keys(values or {}, "values"), *free]) if driven else ():
+            raise InputError(f"{name} is set by the noise or the schedule. Leave it out of the values.")
+        binding = super().bind(values, free, needed)
+        for symbol in self.drivers.symbols.intersection(sp.Tuple(*binding.values()).free_symbols) if driven else ():
+            raise InputError(f"A value cannot depend on {symbol}, which changes each round. Put that into the model.")
+        return binding
+
+    @property
+    def region(self) -> StabilityRegion:
+        """Where the roots that are judged must lie."""
+        own = self.step_map.region
+        return MomentDisc(2 * own.rounds) if self.noise else own
+
+    @property
+    def running(self) -> StepMap:
+        """What a run iterates: one round at a time."""
+        if self.single is None:
+            return self.step_map
+        if "running" not in self.single.derived:
+            self.single.derived["running"] = self.drivers.running(self.single.step_map)
+        return cast(StepMap, self.single.derived["running"])
+
+    @property
+    def positions(self) -> tuple[str, ...]:
+        """The variables that a run starts from and records."""
+        return self.variables if self.single is None else tuple(map(str, self.single.step_map.variables))
+
+    @property
+    def one_round(self) -> StepMap:
+        """With the drivers' quantities as symbols."""
+        return (self.single or self).step_map
 
     def _read_point(self, point: Values, is_exact: bool) -> Binding:
         """A variable that is left out is 0."""
@@ -92,7 +145,9 @@ class System(Parameterised, ABC):
                 )
             if not is_exact and (value.free_symbols or not isfinite(approximate(value))):
                 raise InputError(f"near needs a number for {variable}, not {shorten(value)}. For a formula, use at.")
-        return found
+        # Memory that is left out of a guess is at rest.
+        resting = (substitute(value, found) for value in self.memory_at_rest)
+        return found | {v: x for v, x in zip(found, resting) if not is_exact and v.name not in given and x.is_number}
 
     def at(self, equilibrium: Values) -> Self:
         """The same dynamics, analysed at this exact equilibrium, such as an entry of `equilibria`."""
@@ -128,7 +183,7 @@ class System(Parameterised, ABC):
 
     def fingerprint(self) -> bytes:
         """Changes whenever the updates do, even where the description stays the same."""
-        return str((self.step_map.assignments, self.step_map.outputs, self.step_map.rest)).encode()
+        return str((self.one_round.assignments, self.one_round.outputs, self.one_round.rest)).encode()
 
     def _choice_described(self) -> JsonObject:
         described: JsonObject = {}

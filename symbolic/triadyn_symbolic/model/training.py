@@ -1,6 +1,6 @@
 """Who learns by which rule, and in what order. It needs nothing of a game but the players' names."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 import sympy as sp
@@ -13,7 +13,8 @@ from triadyn_core.methods.structure import Structure, structure_of
 from triadyn_symbolic.algebra.ring import tidy, vanishes
 from triadyn_symbolic.expressions.building import checked, substitute
 from triadyn_symbolic.expressions.constants import approximate
-from triadyn_symbolic.model.order import Order, order_text, read_order
+from triadyn_symbolic.model.drivers import Drivers
+from triadyn_symbolic.model.order import Order, read_order
 from triadyn_symbolic.model.parameters import Parameterised, Values
 from triadyn_symbolic.model.rules import Methods, converted, player_rules
 from triadyn_symbolic.model.symbolic_field import Vector
@@ -28,15 +29,21 @@ class Training(Parameterised):
         method: Methods,
         order: Order,
         variables: Collection[str] = (),
+        is_shared: Callable[[str], bool] = lambda _: False,
     ) -> None:
         """A hyperparameter may not be named like one of the game's `variables`."""
-        self.stages = read_order(order, players, maximizers)
-        self.order = order_text(self.stages)
-        self.rules, self.groups = player_rules(method, players, list(map(sp.Symbol, variables)))
+        self.turns = read_order(order, players, maximizers)
+        self.stages = self.turns.stages
+        self.order = self.turns.text
+        self.rules, self.groups, self.schedule = player_rules(
+            method, players, list(map(sp.Symbol, variables)), is_shared
+        )
+        self.drivers = Drivers(self.turns.noise, self.turns.schedule | self.schedule)
         self.layers = [layer for rule in self.rules.values() for layer in rule.layers()]
         values = (value for layer in self.layers for value in layer.hyperparameters().values())
         self.hyperparameters = tuple(value for value in values if isinstance(value, sp.Expr))
-        self.parameters = tuple(sorted(map(str, sp.Tuple(*self.hyperparameters).free_symbols)))
+        used = sp.Tuple(*self.hyperparameters, *self.drivers.constants).free_symbols
+        self.parameters = tuple(sorted(map(str, used - self.drivers.symbols)))
         self.step_sizes = tuple(hyperparameter(rule, "eta", sp.S.One) for rule in self.rules.values())
         self.no_linearisation = next((layer.no_linearisation for layer in self.layers if layer.no_linearisation), "")
 
@@ -51,6 +58,8 @@ class Training(Parameterised):
 
     def rules_at(self, values: Values | None) -> dict[str, Method]:
         """With a float for each hyperparameter."""
+        if self.drivers:
+            raise InputError("Random orders and schedules need a game with formulas. Use a fixed order and values.")
         binding = self.bind(values, needed=map(sp.Symbol, self.parameters))
 
         def number(_: str, value: sp.Expr) -> float:
@@ -73,7 +82,10 @@ class Training(Parameterised):
         return str(formulas).encode()
 
     def description(self) -> JsonObject:
-        return {player: method_description(rule, source) for player, rule in self.rules.items()}
+        def written(value: object) -> object:
+            return {"periodic": list(map(source, self.schedule[value]))} if value in self.schedule else source(value)
+
+        return {player: method_description(rule, written) for player, rule in self.rules.items()}
 
 
 def _drifts(rule: Method) -> bool:
