@@ -4,7 +4,7 @@ CORE := .venv/.core
 READY := .venv/.ready
 REGION := dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0
 
-.PHONY: demo test slow lint wheel lowest bench paper lock
+.PHONY: demo test slow lint wheel lowest bench paper published lock
 
 demo: $(CORE)
 	mkdir -p demo
@@ -42,11 +42,14 @@ lowest: $(READY)
 
 bench: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock --group bench
-	for script in features maps equilibria sweeps attractors matrices large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
+	for script in features maps equilibria sweeps attractors noise matrices large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
 
 paper: $(READY)
 	$(BIN)/triadyn paper --gans -o reports/paper
 	rm reports/paper/index.html reports/paper/gans.html reports/paper/pnm.html
+
+published: $(READY)
+	$(BIN)/python reports/published/table.py
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --extra gan --extra dask --group dev --prerelease disallow --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock

@@ -43,7 +43,7 @@ def test_the_contract_of_every_method(method, order):
     assert np.stack([compiled[name] for name in NAMES], 1) == pytest.approx(
         np.hstack([plain[p] for p in SIZES]), rel=1e-9, abs=1e-11
     )
-    if method.endswith(("rmsprop", "+adam")) or method == "adam":
+    if method.endswith(("rmsprop", "adam")) and "frozen" not in method:
         with pytest.raises(td.InputError, match="FrozenPreconditionerAdam"):
             td.stability(on_symbols, values)
         return

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOW_PAGES = {"methods.md", "gans.md", "pnm.md", "nonlinear.md", "simulation.md", "closed-forms.md"}
+SLOW_PAGES = {"methods.md", "gans.md", "pnm.md", "nonlinear.md", "simulation.md", "closed-forms.md", "noise.md"}
 
 
 def blocks(page, language):

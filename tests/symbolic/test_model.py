@@ -42,7 +42,7 @@ def test_orders(order, stages):
         (lambda: td.Recurrence("x[t+1] = x"), r"Write x\[t\]"),
         (lambda: td.Recurrence("x[t+1] = y[t]"), "no equation for y"),
         (lambda: td.Recurrence("x[t+1] = x[t+2]"), "future"),
-        (lambda: td.Recurrence("x[t+1] = x[t]/t"), "depends on the time"),
+        (lambda: td.Recurrence("x[t+1] = x[t]/t"), "depend on time"),
     ],
 )
 def test_bad_models_name_their_cause(attempt, message):

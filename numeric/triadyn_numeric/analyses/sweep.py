@@ -18,7 +18,7 @@ from triadyn_numeric.lanes.engine import GPU_THREADS, Engine
 from triadyn_numeric.maps.branches import branches_over
 from triadyn_numeric.runs.attractors import attractor_numbers
 from triadyn_numeric.runs.batches import Batch, SweepJob
-from triadyn_numeric.runs.driven import RATE, WATCHED_STEPS, almost_sure_rates, driven_outcomes, rate_tape
+from triadyn_numeric.runs.driven import RATE, WATCHED_STEPS, almost_sure_rates, driven_outcomes, rate_tape, shared_draws
 from triadyn_numeric.runs.kernel import StepKernel, best_width
 from triadyn_numeric.runs.lyapunov import kaplan_yorke
 from triadyn_numeric.runs.outcome import outcomes_at_rest
@@ -116,9 +116,10 @@ def sweep(
     kernel, plain = (
         StepKernel(t, len(t.outputs) + len(step_map.parameters), size, best_width(t)) for t in (tape, step_map.tape)
     )
+    kernel = replace(kernel, rescales=tape is not step_map.tape and lyapunov != "all")
     watch = WATCHED_STEPS + len(system.drivers.phases) if system.drivers else 1
     job = SweepJob(
-        kernel, plain, chosen, len(step_map.state), step_map.positions, steps, tail, bool(system.noise), watch
+        kernel, plain, chosen, len(step_map.state), step_map.positions, steps, tail, shared_draws(step_map), watch
     )
     if store is not None and target is None and system.equilibrium and _was_begun_from_the_origin(store):
         runs = replace(runs, target=Target.fixed([sp.S.Zero] * size))

@@ -6,7 +6,14 @@ import numpy as np
 
 from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Lanes, Value
 
-_BITWISE = {"add": np.add, "mul": np.multiply, "xor": np.bitwise_xor, "or": np.bitwise_or, "lshr": np.right_shift}
+_BITWISE = {
+    "add": np.add,
+    "mul": np.multiply,
+    "xor": np.bitwise_xor,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "lshr": np.right_shift,
+}
 
 
 class ArrayLanes(Lanes):

@@ -13,7 +13,7 @@ Value = Any
 Buffer = Any
 """One of the float64 arrays that the kernel was called with. Indices are floats too."""
 Carry = list[Value]
-Bitwise = Literal["add", "mul", "xor", "or", "lshr"]
+Bitwise = Literal["add", "mul", "xor", "and", "or", "lshr"]
 
 
 class Lanes:
@@ -28,6 +28,7 @@ class Lanes:
     floor: Callable[[Value], Value]
     exp: Callable[[Value], Value]
     log: Callable[[Value], Value]
+    cos: Callable[[Value], Value]
     minimum: Callable[[Value, Value], Value]
     maximum: Callable[[Value, Value], Value]
     where: Callable[[Value, Value, Value], Value]
@@ -56,6 +57,16 @@ class Lanes:
         bits = self.bitwise("xor", bits, self.bitwise("lshr", bits, 31))
         return self.bitwise("or", self.bitwise("lshr", bits, 12), 0x3FF << 52) - (1 - 2.0**-53)
 
+    def draw_normal(self, stream: Value, number: Value) -> Value:
+        """By Box and Muller's formula. The first uniform number is the stream of the second."""
+        first = self.draw(stream, number)
+        return self.sqrt(-2 * self.log(first)) * self.cos(2 * np.pi * self.draw(first, number))
+
+    def exponent(self, value: Value) -> tuple[Value, Value]:
+        """n and 2ⁿ, for the largest such power that a positive number reaches."""
+        biased = self.bitwise("or", self.bitwise("lshr", value, 52), 0x433 << 52)
+        return biased - (2.0**52 + 1023), self.bitwise("and", value, 0x7FF << 52)
+
     def muladd(self, a: Value, b: Value, c: Value) -> Value:
         """a·b + c, with one rounding or two."""
         return a * b + c
@@ -76,6 +87,10 @@ class Lanes:
 
     def load(self, buffer: Buffer, indices: Value) -> Value:
         """`gather`, for consecutive indices."""
+        return self.gather(buffer, indices)
+
+    def broadcast(self, buffer: Buffer, indices: Value) -> Value:
+        """`gather`, for indices that are the same throughout a kernel's own width."""
         return self.gather(buffer, indices)
 
     def store(self, buffer: Buffer, indices: Value, value: Value) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Value
 from triadyn_numeric.lanes.traced import Register, TracedLanes
 
-_BITWISE = {"add": "+", "mul": "*", "xor": "^", "or": "|", "lshr": ">>"}
+_BITWISE = {"add": "+", "mul": "*", "xor": "^", "and": "&", "or": "|", "lshr": ">>"}
 
 
 class Source(NamedTuple):

@@ -88,7 +88,10 @@ class VectorLanes(TracedLanes):
         lanes = (self.emit(f"extractelement {self.whole} {whole}, i64 {lane}") for lane in range(self.width))
         return [self._address(buffer, index) for index in lanes]
 
-    def uniform(self, buffer: Buffer, index: int) -> Value:
+    def broadcast(self, buffer: Buffer, indices: Value) -> Value:
+        return self.uniform(buffer, self._first(indices))
+
+    def uniform(self, buffer: Buffer, index: int | str) -> Value:
         number = self.emit(f"load double, ptr {self._address(buffer, index)}", pure=False)
         first = self.emit(f"insertelement {self.real} poison, double {number}, i64 0")
         return self.value(

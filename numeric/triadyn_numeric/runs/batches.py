@@ -12,8 +12,10 @@ from triadyn_numeric.runs.lyapunov import Tangents
 from triadyn_numeric.runs.pace import Pace
 from triadyn_numeric.runs.periods import LONGEST_PERIOD, PeriodKernel, with_floors
 from triadyn_numeric.runs.rest import farthest_positions, has_stopped
+from triadyn_numeric.runs.shared_draws import SharedDraws
 
 _SHORTEST_STRETCH = 256
+_SHORTEST_SHARED = 16
 _GPU_STRETCH = 1 << 20
 _LEAST_WORK = 1 << 21
 _LEAST_FLUSH_GAP = 2048
@@ -33,7 +35,7 @@ class SweepJob:
     watched: dict[int, int]
     steps: int
     tail: int
-    is_noisy: bool = False
+    draws: SharedDraws | None = None
     watch: int = 1
     """For how many more steps a run must stay put to count as stopped."""
 
@@ -67,6 +69,9 @@ class SweepJob:
 
     def run(self, table: Floats, steps: int, kernel: StepKernel | PeriodKernel | None = None) -> Floats:
         runs = table.shape[1]
+        is_shared = self.draws and kernel is None and self.engine is Engine.NUMBA and steps >= _SHORTEST_SHARED
+        if self.draws and is_shared and (found := self.draws.advanced(self.kernel, table, steps)) is not None:
+            return found
         if spare := -runs % self.engine.width(kernel or self.kernel, runs):
             table = np.concatenate([table, table[:, -1:].repeat(spare, axis=1)], axis=1)
         return (kernel or self.kernel).run(self.engine, np.ascontiguousarray(table), steps)[..., :runs]
@@ -96,7 +101,9 @@ class Batch:
         count = table.shape[1]
         self._first_states = table[: job.state].copy()
         self._starts = self._first_states[: job.kernel.variables]
-        self._tangents = Tangents(job.state, job.vectors, count, job.steps) if job.vectors else None
+        self._tangents = (
+            Tangents(job.state, job.vectors, count, job.steps, job.kernel.rescales) if job.vectors else None
+        )
         if self._tangents:
             table = np.concatenate([table[: job.state], self._tangents.first_rows(), table[job.state :]])
         self._table = table
@@ -185,7 +192,7 @@ class Batch:
             if not (later := later.compress(stays, axis=1)).size:
                 break
         cycles = np.concatenate([np.zeros_like(ends[:1]), ends])
-        if not job.is_noisy and len(moving := np.flatnonzero(np.isnan(self._diverged_at) & ~is_stopped)):
+        if not job.draws and len(moving := np.flatnonzero(np.isnan(self._diverged_at) & ~is_stopped)):
             cycles[:, moving] = job.cycles(table.take(moving, axis=1), self._first_states.take(moving, axis=1))
         return Finish(table[: job.state], cycles, farthest, self._diverged_at, is_stopped, exponents)
 

@@ -12,11 +12,14 @@ from triadyn_core.vocabulary import Outcome
 from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.runs.outcome import outcomes_at_rest
 from triadyn_numeric.runs.setup import RunGrid
+from triadyn_numeric.runs.shared_draws import SharedDraws
 from triadyn_symbolic.algebra.matrices import without_denominators
 from triadyn_symbolic.algebra.ring import Ring
 from triadyn_symbolic.algebra.tape import Tape
 from triadyn_symbolic.analysis.mean_square import flat_directions
+from triadyn_symbolic.model.drivers import DRAWN, STREAM
 from triadyn_symbolic.model.driving import steady_round
+from triadyn_symbolic.model.step_map import StepMap
 from triadyn_symbolic.model.system import System, once_per_system
 
 RATE = "almost_sure_rate"
@@ -36,7 +39,15 @@ def rate_tape(system: System) -> Tape:
     whole = (without_denominators(dict(enumerate(map(ring.ratio, direction)))) for direction in flat)
     zero = ring.zero.numerator
     ignored = [[ring.expression(row.get(index, zero)) for index in range(len(flat[0]))] for row in whole]
-    return system.running.growth_tape(1, ignored)
+    return system.running.growth_tape(0, ignored)
+
+
+def shared_draws(running: StepMap) -> SharedDraws | None:
+    if STREAM not in running.parameters:
+        return None
+    counter = running.state.index(DRAWN)
+    stream = running.parameters.index(STREAM) - len(running.parameters)
+    return SharedDraws(counter, stream, int(running.outputs[counter] - DRAWN))
 
 
 def almost_sure_rates(system: System, runs: RunGrid, exponents: Floats, diverged_at: Floats) -> Floats:

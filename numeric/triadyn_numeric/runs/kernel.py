@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from math import inf
+from math import inf, nan
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,9 @@ from triadyn_core.arrays import Floats
 from triadyn_numeric.lanes.base import Buffer, Carry, Lanes, Value
 from triadyn_numeric.lanes.engine import Engine
 from triadyn_symbolic.algebra.tape import Tape
+
+DRAWS = ("draw", "draw_normal")
+_RESCALED_EVERY = 8.0
 
 
 @dataclass(frozen=True)
@@ -24,20 +27,24 @@ class StepKernel:
     width: int
     task: Literal["advance", "count", "record"] = "advance"
     """`count` gives the number of steps until a variable is not finite; `record` gives a path, with `width` 1."""
+    rescales: bool = False
+    """Whether the state's second half is a tangent vector, kept near length 1, and then its binary exponent."""
+    looks_up: bool = False
+    """Whether random numbers come from tables, in which each stream is an offset that a block of runs shares."""
 
-    def run(self, engine: Engine, table: Floats, steps: int, records: int = 0) -> Floats:
+    def run(self, engine: Engine, table: Floats, steps: int, records: int = 0, draws: Sequence[Floats] = ()) -> Floats:
         """`table` has a whole number of `width` columns. Only `record` changes it."""
         runs = table.shape[1]
         shape = {"advance": (len(self.tape.outputs), runs), "count": (runs,), "record": (records, self.variables)}
         result = np.empty(shape[self.task])
         layout = np.array([runs, steps, records], dtype=float)
-        engine.run(self, engine.width(self, runs), [layout, table.reshape(-1), result.reshape(-1)])
+        engine.run(self, engine.width(self, runs), [layout, table.reshape(-1), result.reshape(-1), *draws])
         return result
 
     def __call__(self, lanes: Lanes, buffers: Sequence[Buffer]) -> None:
-        layout, table, result = buffers
+        layout, table, result, *draws = buffers
         runs, steps, records = (lanes.uniform(layout, index) for index in range(3))
-        tape = self.tape.bind(lanes)
+        tape = self.tape.bind(_LookingUp(lanes, dict(zip(DRAWS, draws))) if self.looks_up else lanes)
         size = len(self.tape.outputs)
 
         def block(carry: Carry) -> tuple[Carry, Value]:
@@ -47,10 +54,18 @@ class StepKernel:
             def step(state: Carry) -> Carry:
                 return tape([*state, *rows[size:]])
 
-            def advance(state: Carry) -> Carry:
+            def repeated(times: Value, state: Carry) -> Carry:
                 # Two steps a pass let a variable and its previous value swap registers, not be copied.
-                pairs = lanes.floor(steps * 0.5)
-                return lanes.repeat(steps - 2 * pairs, step, lanes.repeat(pairs, lambda s: step(step(s)), state))
+                pairs = lanes.floor(times * 0.5)
+                return lanes.repeat(times - 2 * pairs, step, lanes.repeat(pairs, lambda s: step(step(s)), state))
+
+            def stretch(carry: Carry) -> tuple[Carry, Value]:
+                left, *state = carry
+                state = _rescaled(lanes, repeated(lanes.minimum(left, _RESCALED_EVERY), state))
+                return [left - _RESCALED_EVERY, *state], left > _RESCALED_EVERY
+
+            def advance(state: Carry) -> Carry:
+                return lanes.loop(stretch, [steps, *state])[1:] if self.rescales else repeated(steps, state)
 
             def count(carry: Carry) -> tuple[Carry, Value]:
                 taken, alive, *state = carry
@@ -80,6 +95,28 @@ class StepKernel:
             return [column + lanes.width], column + lanes.width < runs
 
         lanes.loop(block, [lanes.lane])
+
+
+def _rescaled(lanes: Lanes, carry: Carry) -> Carry:
+    """By a power of two, which rounds nothing, so that it does not matter at which steps this is done."""
+    size = len(carry) // 2
+    *vector, doublings = carry[size:]
+    largest = reduce(lanes.maximum, map(lanes.abs, vector))
+    exponent, power = lanes.exponent(largest)
+    scale = lanes.where(power > 0, 1 / power, 0.0)
+    exponent = lanes.where(power > 0, lanes.where(power < inf, exponent, nan), -inf)
+    return [*carry[:size], *(entry * scale for entry in vector), doublings + exponent]
+
+
+class _LookingUp:
+    def __init__(self, lanes: Lanes, tables: dict[str, Buffer]) -> None:
+        self._lanes = lanes
+        self._tables = tables
+
+    def __getattr__(self, name: str) -> object:
+        if name in self._tables:
+            return lambda stream, number: self._lanes.broadcast(self._tables[name], stream + number)
+        return getattr(self._lanes, name)
 
 
 def best_width(tape: Tape) -> int:

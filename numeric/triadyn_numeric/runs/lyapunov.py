@@ -17,7 +17,9 @@ class Tangents:
     first half it gets them back. After one flat point in the second half, the measurement starts again.
     """
 
-    def __init__(self, size: int, vectors: int, runs: int, steps: int) -> None:
+    def __init__(self, size: int, vectors: int, runs: int, steps: int, is_binary: bool) -> None:
+        """If `is_binary`, there is one vector, and its growth is the power of two that was taken out of it."""
+        self._is_binary = is_binary
         directions = np.random.default_rng(0).normal(size=(vectors, size, 1))
         self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
         self._steps = steps
@@ -58,7 +60,11 @@ class Tangents:
     def exponents(self, rows: Floats) -> Floats:
         """A row for each vector, the largest first."""
         size = self._directions.shape[1]
-        found: Floats = -np.sort(-rows[size :: size + 1] / (self._steps - self._measured_from), axis=0)
+        growth = rows[size :: size + 1]
+        if self._is_binary:
+            with np.errstate(divide="ignore"):
+                growth = growth * np.log(2) + np.log(sum(row * row for row in rows[:size])) / 2
+        found: Floats = -np.sort(-growth / (self._steps - self._measured_from), axis=0)
         found[found < found[0] - _UNRESOLVED] = -np.inf
         return found
 

@@ -142,6 +142,10 @@ class PreciseRun(FormulaRun):
         with np.errstate(all="ignore"):
             return self._context.mpf(float(ArrayLanes(1).draw(float(stream), float(number))))
 
+    def draw_normal(self, stream: mpmath.mpf, number: mpmath.mpf) -> mpmath.mpf:
+        with np.errstate(all="ignore"):
+            return self._context.mpf(float(ArrayLanes(1).draw_normal(float(stream), float(number))))
+
     def constant(self, number: sp.Expr) -> mpmath.mpf:
         return +self._context.convert(as_mpf(accurate(number, self._context.prec + 8)))
 

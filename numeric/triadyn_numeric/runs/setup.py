@@ -19,7 +19,8 @@ from triadyn_symbolic.algebra.tape import Tape
 from triadyn_symbolic.expressions.building import checked, substitute
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.fixed_points.problem import open_guards
-from triadyn_symbolic.model.drivers import STREAM, draw
+from triadyn_symbolic.model.distributions import draw
+from triadyn_symbolic.model.drivers import STREAM
 from triadyn_symbolic.model.driving import steady_round
 from triadyn_symbolic.model.parameters import Binding, Values
 from triadyn_symbolic.model.system import System, check_formulas, check_system

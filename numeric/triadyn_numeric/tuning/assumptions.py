@@ -13,9 +13,8 @@ from triadyn_numeric.runs.setup import evaluate
 from triadyn_numeric.tuning.search import Box
 from triadyn_symbolic.algebra.guards import holds
 from triadyn_symbolic.algebra.tape import record
-from triadyn_symbolic.closed_form.stable_set import stable_set
+from triadyn_symbolic.closed_form.stable_set import set_where
 from triadyn_symbolic.model.parameters import Values
-from triadyn_symbolic.model.recurrence import Recurrence
 from triadyn_symbolic.model.system import System
 from triadyn_symbolic.typed.reader import read
 
@@ -118,13 +117,8 @@ class Assumptions:
     def allowed(self, name: str, others: Values) -> sp.Set:
         """Exactly the values of `name` that meet the assumptions, given the other names' values."""
         symbol = sp.Symbol(name)
-        stand_in = sp.Symbol("k")
         given = {other: read(others[other.name]) for other in self._symbols if other != symbol}
-        condition = _given(self.condition, given | {symbol: stand_in}, {stand_in})
-        if not condition.free_symbols:
-            return sp.S.Reals if condition else sp.S.EmptySet
-        # This recurrence is stable wherever it is allowed.
-        return stable_set(Recurrence("x[t+1] = k", assume=condition), "k")
+        return set_where(_given(self.condition, given, {symbol}), symbol)
 
 
 def _given(condition: sp.Basic, binding: dict[sp.Symbol, sp.Expr], names: set[sp.Symbol]) -> sp.Basic:

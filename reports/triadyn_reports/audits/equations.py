@@ -11,7 +11,8 @@ from triadyn_reports.audits.finding import Finding, Judgement
 from triadyn_reports.documents.blocks import Equation, Equations, Paragraph, Table, listed
 from triadyn_symbolic.analysis.linearise import linearise
 from triadyn_symbolic.analysis.polynomial import transverse_polynomial
-from triadyn_symbolic.closed_form.verify import Verification, verify
+from triadyn_symbolic.closed_form.verification import Verification
+from triadyn_symbolic.closed_form.verify import verify
 from triadyn_symbolic.fixed_points.problem import rest_jacobian
 from triadyn_symbolic.listing import equilibria
 from triadyn_symbolic.model import games

@@ -7,6 +7,7 @@ import sympy as sp
 from triadyn_core.vocabulary import Outcome
 from triadyn_numeric.support.workers import Progress
 from triadyn_reports.audits import pictures
+from triadyn_reports.audits.chance import chance
 from triadyn_reports.audits.claims import claim_findings
 from triadyn_reports.audits.equations import equation_findings
 from triadyn_reports.audits.experiments import GENERAL, RANDOM_STARTS, SYMMETRIC, Experiments, triad
@@ -19,8 +20,8 @@ from triadyn_reports.documents.inequalities import condition_blocks, small_step_
 from triadyn_reports.documents.results import stable_set_document
 from triadyn_symbolic.analysis.polynomial import transverse_polynomial
 from triadyn_symbolic.closed_form.conditions import conditions
+from triadyn_symbolic.closed_form.region_claims import disagreements
 from triadyn_symbolic.closed_form.stable_set import stable_set
-from triadyn_symbolic.closed_form.verify import disagreements
 from triadyn_symbolic.listing import equilibria
 from triadyn_symbolic.model.order import NAMED_ORDERS
 
@@ -39,7 +40,7 @@ def audit(*, progress: Progress | None = None) -> Document:
     """
     runs = Experiments()
     blocks = list[Block]()
-    sections = (_equations, _closed_forms, _claims, _figures, explanation, _axes)
+    sections = (_equations, _closed_forms, _claims, _figures, explanation, _axes, chance)
     for done, section in enumerate(sections, 1):
         blocks += section(runs)
         if progress:

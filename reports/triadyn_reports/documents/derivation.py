@@ -135,7 +135,7 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     names = sorted({method_name(rule).replace("+", " over ") for rule in dynamics.training.rules.values()})
     moves = ["they all move together"] if len(stages) == 1 else ["they move in this order: ", *order]
     if dynamics.training.turns.gates:
-        moves = [_CHANGING_ORDERS.get(dynamics.order, f"the order is the next of these: {dynamics.order}")]
+        moves = [_CHANGING_ORDERS.get(dynamics.order, f"the order follows {dynamics.order}")]
     yield Paragraph([f"The method is {' and '.join(names)}. In each round ", *moves, "."])
 
 
@@ -285,6 +285,8 @@ def _polynomial(system: System, local: Jacobian) -> Iterator[Block]:
         yield Paragraph([f"{subject} converges when every root of ", whole, inside])
     if not system.step_map.is_linear:
         yield Paragraph("The equations are nonlinear, so this holds for starts near the equilibrium.")
+    if system.noise:  # Multiplied out, these coefficients fill pages.
+        return
     *lower, _ = characteristic.monic
     names = [sp.Symbol(f"{letter(system, 'c')}_{power}") for power in range(len(lower))]
     yield Paragraph(["By powers of ", root, ":"])

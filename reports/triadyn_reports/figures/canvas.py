@@ -98,9 +98,12 @@ def caption(result: xr.Dataset) -> str:
     pieces += [setting(name, value) for name, value in fixed.items()]
     for names, shape in settings_of(result).get("worst_case", {}).items():
         where = shape if "(" in shape else f"[{shape.replace(':', ', ')}]"
-        is_scanned = "is_proved" in result and not result["is_proved"].values.all()
-        pieces.append(f"worst {', '.join(map(label, names.split(', ')))} in {where}{' (scanned)' * is_scanned}")
-    if result.attrs["kind"] == "map" and ("noise" in study or study.get("order") in RANDOM_ORDERS):
+        scanned = np.count_nonzero(result["is_proved"].values == 0) if "is_proved" in result else 0
+        note = f" (scanned in {scanned:,} cells)" if scanned else ""
+        pieces.append(f"worst {', '.join(map(label, names.split(', ')))} in {where}{note}")
+    if result.attrs["kind"] == "map" and (
+        "noise" in study or re.search(r"\b(shuffled|random)\b", study.get("order", ""))
+    ):
         pieces.append("in mean square")
     return "\n".join(";  ".join(pieces[first : first + 5]) for first in range(0, len(pieces), 5))
 
@@ -110,7 +113,9 @@ def _order(text: str) -> str:
         return f"{text} order"
     if not re.search("[>|*]", text):
         return "simultaneous play"
-    return "order " + re.sub(r"[A-Za-z]\w*", lambda name: label(name[0]), text).replace(">", "→").replace("*", "×")
+    return "order " + re.sub(
+        r"[A-Za-z]\w*", lambda name: name[0] if name[0] in RANDOM_ORDERS else label(name[0]), text
+    ).replace(">", "→").replace("*", "×")
 
 
 def is_complex_plane(result: xr.Dataset) -> bool:

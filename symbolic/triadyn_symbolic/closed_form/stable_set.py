@@ -24,6 +24,7 @@ from triadyn_symbolic.expressions.enclosed import Enclosed
 from triadyn_symbolic.fixed_points.orbits import SHORTER
 from triadyn_symbolic.fixed_points.problem import describe
 from triadyn_symbolic.model.parameters import Values, with_values
+from triadyn_symbolic.model.recurrence import Recurrence
 from triadyn_symbolic.model.system import System, check_formulas
 
 _SHARES = tuple(map(sp.Rational, ("1/2", "1/1000", "999/1000", "1/5", "4/5")))
@@ -96,6 +97,14 @@ def stable_set(system: System, name: str, values: Values | None = None) -> sp.Se
                 # Where equilibria merge, no search can be complete.
                 pieces += [sp.FiniteSet(point)] if is_stable_at(point, must_prove=False) else []
         return sp.Union(*pieces)
+
+
+def set_where(condition: sp.Basic, symbol: sp.Symbol) -> sp.Set:
+    """Exactly the values of its one symbol at which a condition holds."""
+    if not condition.free_symbols:
+        return sp.S.Reals if condition else sp.S.EmptySet
+    # This recurrence is stable wherever it is allowed.
+    return stable_set(Recurrence("x[t+1] = k", assume=condition.xreplace({symbol: sp.Symbol("k")})), "k")
 
 
 def _in_terms_of(others: set[sp.Symbol], setting: Setting, symbol: sp.Symbol) -> sp.Set:

@@ -24,6 +24,19 @@ Outcome = tuple[sp.Expr, Binding]
 Lift = Callable[[sp.Expr], Value]
 """Takes an expression into the arithmetic in which a moment is wanted."""
 Assignments = Iterator[tuple[sp.Symbol, sp.Expr]]
+Places = Iterator[tuple[sp.Expr, sp.Expr]]
+"""Streams of random numbers, each with the place of an entry that is not yet used."""
+
+
+class draw(sp.Function):  # type: ignore[misc]
+    """draw(stream, n) is entry n of a stream of numbers that are uniform between 0 and 1."""
+
+    nargs = 2
+    is_number = False
+
+
+class draw_normal(draw):
+    """A standard normal number from that entry."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +81,8 @@ class Distribution(ABC):
         return reduce(add, terms)
 
     @abstractmethod
-    def drawn(self, uniforms: Iterator[sp.Expr]) -> Assignments:
-        """A program that ends with every quantity set, from numbers that are uniform between 0 and 1."""
+    def drawn(self, places: Places) -> Assignments:
+        """A program that ends with every quantity set, from numbers at these places."""
 
     def description(self) -> object:
         raise NotImplementedError
@@ -108,8 +121,8 @@ class Finite(Distribution):
     def outcomes(self) -> Iterator[Outcome]:
         return ((p, dict(zip(self.symbols, row))) for p, row in zip(self.probabilities, self.values))
 
-    def drawn(self, uniforms: Iterator[sp.Expr]) -> Assignments:
-        yield (uniform := self._private("uniform")), next(uniforms)
+    def drawn(self, places: Places) -> Assignments:
+        yield (uniform := self._private("uniform")), draw(*next(places))
         tests = [uniform - below for below in accumulate(self.probabilities[:-1])]
         for symbol, column in zip(self.symbols, zip(*self.values)):
             yield from chosen_by(symbol, tests, column)
@@ -181,14 +194,10 @@ class Continuous(Distribution):
             '"uniform", or list its values.'
         )
 
-    def drawn(self, uniforms: Iterator[sp.Expr]) -> Assignments:
+    def drawn(self, places: Places) -> Assignments:
         if self.law is None:
             raise self._needs_a_law("A run must draw")
-        if self.law == "uniform":
-            standard = sp.sqrt(3) * (2 * next(uniforms) - 1)
-        else:  # Box and Muller's formula.
-            yield (square := self._private("square")), -2 * sp.log(next(uniforms))
-            standard = sp.sqrt(square) * sp.cos(2 * sp.pi * next(uniforms))
+        standard = draw_normal(*next(places)) if self.law == "normal" else sp.sqrt(3) * (2 * draw(*next(places)) - 1)
         yield (unit := self._private("standard")), standard
         yield self.symbols[0], self.mean + sp.sqrt(self.variance) * unit
 
@@ -216,10 +225,10 @@ class Shuffle(Distribution):
             values = (sp.Integer(player == mover) for mover in order for player in range(self.players))
             yield sp.Rational(1, self.count), dict(zip(self.symbols, values))
 
-    def drawn(self, uniforms: Iterator[sp.Expr]) -> Assignments:
+    def drawn(self, places: Places) -> Assignments:
         """The players move in the order of their lots."""
         lots = [self._private(f"lot{player}") for player in range(self.players)]
-        yield from zip(lots, uniforms)
+        yield from ((lot, draw(*next(places))) for lot in lots)
         for player, own in enumerate(lots):
             earlier = [Cases(own - other, 1, 0) for other in lots[:player]]
             later = [Cases(other - own, 0, 1) for other in lots[player + 1 :]]

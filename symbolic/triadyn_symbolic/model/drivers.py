@@ -1,6 +1,5 @@
 """What sets a round's inputs from outside, and the deterministic map that a run then follows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -13,21 +12,13 @@ from triadyn_symbolic.expressions.cases import Cases
 from triadyn_symbolic.model.distributions import chosen_by
 from triadyn_symbolic.model.noise import Noise
 from triadyn_symbolic.model.parameters import Binding
-from triadyn_symbolic.model.schedule import Schedule, phases_of
+from triadyn_symbolic.model.schedule import PHASE, Schedule, phases_of
 from triadyn_symbolic.model.step_map import Slot, StepMap
 from triadyn_symbolic.typed.notation import source
 
 STREAM = sp.Symbol("_stream")
 """The parameter that selects a run's random numbers."""
-_DRAWN = sp.Symbol("_drawn")
-_PHASE = sp.Symbol("_phase")
-
-
-class draw(sp.Function):  # type: ignore[misc]
-    """draw(stream, n) is entry n of a stream of numbers that are uniform between 0 and 1."""
-
-    nargs = 2
-    is_number = False
+DRAWN = sp.Symbol("_drawn")
 
 
 @dataclass(frozen=True)
@@ -36,6 +27,8 @@ class Drivers:
 
     noise: Noise = field(default_factory=Noise)
     schedule: Schedule = field(default_factory=dict)
+    formulas: Binding = field(default_factory=dict)
+    """Some of the scheduled quantities again, in terms of the phase."""
 
     def __bool__(self) -> bool:
         return bool(self.noise or self.schedule)
@@ -69,15 +62,16 @@ class Drivers:
         counters: Binding = {}
         assignments: list[tuple[sp.Symbol, sp.Expr]] = []
         numbers = count()
-        uniforms: Iterator[sp.Expr] = (draw(STREAM, _DRAWN + number) for number in numbers)
+        places = ((STREAM, DRAWN + number) for number in numbers)
         for part in self.noise.within([*single.expressions, *self.constants]).parts:
-            assignments += part.drawn(uniforms)
+            assignments += part.drawn(places)
         if assignments:
-            counters[_DRAWN] = _DRAWN + next(numbers)
+            counters[DRAWN] = DRAWN + next(numbers)
         if period > 1:
-            counters[_PHASE] = Cases(period - 1 - _PHASE, _PHASE + 1, 0)
-        for symbol in self.schedule:
-            tests = [_PHASE - turn for turn in range(period - 1)]
+            counters[PHASE] = Cases(period - 1 - PHASE, PHASE + 1, 0)
+        assignments += self.formulas.items()
+        for symbol in (symbol for symbol in self.schedule if symbol not in self.formulas):
+            tests = [PHASE - turn for turn in range(period - 1)]
             assignments += chosen_by(symbol, tests, [phase[symbol] for phase in self.phases])
         means = {symbol: self.noise.mean(symbol) for symbol in self.noise.within(single.rest).symbols}
         first = {symbol: self.noise.mean(value) for symbol, value in self.phases[0].items()}

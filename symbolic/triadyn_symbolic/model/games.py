@@ -82,6 +82,7 @@ def complex_eigenvalue(re: object = "re", im: object = "im") -> Game:
     """The game whose Jacobian has the eigenvalues re ± i·im, so that a map over both is a method's stability region.
 
     Play in it is simultaneous, with one rule for both players, since only then does an eigenvalue decide the rate.
+    Consensus and SGA also need the Jacobian to be normal, and CGD, LookAhead and LOLA depend on its blocks.
 
     Args:
         re: The real part.

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import sympy as sp
 
@@ -19,6 +18,7 @@ from triadyn_symbolic.model.schedule import Schedule
 NAMED_ORDERS = ("simultaneous", "alternating", "maximizer-first")
 RANDOM_ORDERS = ("shuffled", "random")
 Order = str | Sequence[str | Sequence[str]] | Periodic
+_AT_RANDOM = re.compile(r"\b(shuffled|random)\s*\(([^()]*)\)")
 _REPEATED = re.compile(r"\s*(?:(\d{1,6})\s*[*×]?\s*\(?([^()]+?)\)?|\(?([^()]+?)\)?\s*[*×^]\s*(\d{1,6}))\s*")
 
 
@@ -36,16 +36,15 @@ class Turns:
 def read_order(order: Order, players: Sequence[str], maximizers: Sequence[str]) -> Turns:
     """From a name, text such as `5*x > y, z`, a list such as `["x", ["y", "z"]]`, or one of those for each round."""
     if isinstance(order, str) and _spelled(order) in RANDOM_ORDERS and order.strip() not in players:
-        return _at_random(_spelled(order), tuple(players))
+        order = f"{_spelled(order)}({', '.join(players)})"
+    if isinstance(order, str) and _AT_RANDOM.search(order):
+        return _at_random(order, players)
     listed = order.values if isinstance(order, Periodic) else order.split("|") if isinstance(order, str) else [order]
     rounds = [_stages(one, players, maximizers, len(listed) > 1) for one in listed]
-    if idle := [p for p in players if not any(p in stage for stages in rounds for stage in stages)]:
-        raise InputError(f"The order omits {', '.join(idle)}. Every player must move at least once.")
     text = " | ".join(map(order_text, rounds))
     distinct = list(dict.fromkeys(rounds))
     stages = tuple(stage for own in distinct for stage in own)
-    if sum(map(len, stages)) > limits.MOVES:
-        raise LimitError(f"A round may have {limits.MOVES} moves at most. Shorten the order.")
+    _check_moves(stages, players)
     if len(distinct) == 1:
         return Turns(stages, order_text(stages))
     names = {own: sp.Symbol(f"_order.{index}") for index, own in enumerate(distinct)}
@@ -59,18 +58,42 @@ def _spelled(order: str) -> str:
     return order.strip().lower().replace("_", "-").replace(" ", "-").replace("maximiser", "maximizer")
 
 
-def _at_random(name: str, players: tuple[str, ...]) -> Turns:
-    if len(players) == 1:
-        return Turns((players,), players[0])
-    places = range(len(players) if name == "shuffled" else 1)
-    if len(places) * len(players) > limits.MOVES:
-        raise LimitError(f"A shuffled order may have {int(limits.MOVES**0.5)} players at most. Use fewer.")
-    gates = {(place, player): sp.Symbol(f"_moves.{place}.{player}") for place in places for player in players}
-    symbols = tuple(gates.values())
-    alone = tuple(tuple(sp.Integer(player == mover) for player in players) for mover in players)
-    chances = (sp.Rational(1, len(players)),) * len(players)
-    law = Shuffle(symbols, len(players)) if name == "shuffled" else Finite(symbols, alone, chances)
-    return Turns((players,) * len(places), name, gates, Noise((law,)))
+def _at_random(order: str, players: Sequence[str]) -> Turns:
+    """Stages, of which some are such as `shuffled(x, y)`."""
+    if "|" in order:
+        raise InputError("A random order cannot take turns with others. Give it alone.")
+    stages: list[tuple[str, ...]] = []
+    gates: dict[tuple[int, str], sp.Symbol] = {}
+    laws = []
+    texts = []
+    for part in order.split(">"):
+        call = _AT_RANDOM.fullmatch(part.strip())
+        own = _stages([call[2] if call else part], players, (), False)
+        if not call or len(movers := own[0]) == 1:
+            stages += own
+            texts.append(order_text(own))
+            continue
+        places = range(len(stages), len(stages) + (len(movers) if call[1] == "shuffled" else 1))
+        added = {(place, player): sp.Symbol(f"_moves.{place}.{player}") for place in places for player in movers}
+        alone = tuple(tuple(sp.Integer(player == mover) for player in movers) for mover in movers)
+        symbols = tuple(added.values())
+        laws.append(
+            Shuffle(symbols, len(movers))
+            if len(places) > 1
+            else Finite(symbols, alone, (1 / sp.S(len(alone)),) * len(alone))
+        )
+        gates |= added
+        stages += [movers] * len(places)
+        texts.append(call[1] if movers == tuple(players) and ">" not in order else f"{call[1]}({', '.join(movers)})")
+    _check_moves(tuple(stages), players)
+    return Turns(tuple(stages), " > ".join(texts), gates, Noise(tuple(laws)))
+
+
+def _check_moves(stages: Stages, players: Sequence[str]) -> None:
+    if idle := [player for player in players if not any(player in stage for stage in stages)]:
+        raise InputError(f"The order omits {', '.join(idle)}. Every player must move at least once.")
+    if sum(map(len, stages)) > limits.MOVES:
+        raise LimitError(f"A round may have {limits.MOVES} moves at most; shuffling n players counts n². Shorten it.")
 
 
 def _stages(order: object, players: Sequence[str], maximizers: Sequence[str], is_one_of_many: bool) -> Stages:
@@ -109,11 +132,7 @@ def _written_out(stage: str) -> list[list[str]]:
 
 
 def order_text(stages: Stages) -> str:
-    runs = ((", ".join(stage), len(stage), len(list(run))) for stage, run in groupby(stages))
-    return " > ".join(
-        " > ".join([names] * times) if times < 3 else f"{times}*{names}" if movers == 1 else f"{times}*({names})"
-        for names, movers, times in runs
-    )
+    return " > ".join(map(", ".join, stages))
 
 
 def _named(name: str, players: tuple[str, ...], maximizers: tuple[str, ...]) -> Stages:

@@ -97,7 +97,7 @@ def ellipse(centre: object, width: object, height: object) -> Ellipse:
         A value for `worst_case`, whose key names both parameters.
 
     >>> descent = td.Dynamics(td.games.complex_eigenvalue(), td.GradientDescent())
-    >>> td.radius_map(descent, {"eta": [0.25]}, worst_case={"re, im": td.ellipse(2, 1, 0.5)}).radius.item()
+    >>> round(td.radius_map(descent, {"eta": 0.25}, worst_case={"re, im": td.ellipse(2, 1, 0.5)}).radius.item(), 9)
     0.75
     """
     point = list(centre) if isinstance(centre, list | tuple) else [centre, 0]

@@ -19,7 +19,7 @@ from triadyn_symbolic.model.drivers import Drivers
 from triadyn_symbolic.model.driving import drive
 from triadyn_symbolic.model.game import check_variables
 from triadyn_symbolic.model.noise import GivenNoise, read_noise
-from triadyn_symbolic.model.parameters import Values
+from triadyn_symbolic.model.parameters import Binding, Values
 from triadyn_symbolic.model.schedule import GivenSchedule, Schedule, read_schedule, scheduled_parts
 from triadyn_symbolic.model.step_map import Slot, StepMap, is_affine
 from triadyn_symbolic.model.system import TypedSystem
@@ -67,6 +67,7 @@ class Recurrence(TypedSystem):
             raise LimitError(f"A recurrence may have {limits.VARIABLES} equations at most. Use a smaller model.")
         self._own_drivers = own = Drivers(read_noise(noise), read_schedule(schedule))
         self._waves: Schedule = {}
+        self._formulas: Binding = {}
         self._offsets: dict[str, int] = {}
         self._timed: dict[sp.Symbol, tuple[str, int]] = {}
         self._clocks: set[sp.Symbol] = set()
@@ -83,7 +84,7 @@ class Recurrence(TypedSystem):
         self.sources = tuple(substitute(rule, timeless) for rule in (*rules.values(), *folded))
         resting = {name: replace(d, body=d.body.xreplace(timeless)) for name, d in scope.definitions.items()}
         self.scope = Scope(scope.variables, resting)
-        drive(self, Drivers(own.noise, own.schedule | self._waves))
+        drive(self, Drivers(own.noise, own.schedule | self._waves, self._formulas))
         super().__init__(equilibrium, assume, near)
 
     def _symbol(self, name: str, offset: int) -> sp.Symbol:
@@ -139,7 +140,7 @@ class Recurrence(TypedSystem):
                     raise InputError(f"'{shorten(equation)}' uses a future value of {used}. Correct its index.")
                 shifted[symbol] = self._symbol(used, offset - self._newest[used] + 1)
         rule = substitute(right, shifted)
-        return scheduled_parts(rule, next(iter(self._clocks)), self._waves)
+        return scheduled_parts(rule, next(iter(self._clocks)), self._waves, self._formulas)
 
     def _driven(self, name: str, offset: int) -> sp.Symbol:
         """A random or scheduled name with an index, which is counted from that of the new value."""

@@ -15,6 +15,9 @@ from triadyn_symbolic.model.parameters import Binding
 from triadyn_symbolic.typed.reader import read
 
 Schedule = dict[sp.Symbol, tuple[sp.Expr, ...]]
+PHASE = sp.Symbol("_phase")
+"""The place of a round in the period."""
+_LONGEST_LISTED = 12
 GivenSchedule = Mapping[str, Sequence[object] | Periodic] | None
 
 
@@ -34,8 +37,11 @@ def phases_of(schedule: Schedule) -> list[Binding]:
     return [{symbol: values[turn % len(values)] for symbol, values in schedule.items()} for turn in range(period)]
 
 
-def scheduled_parts(expression: sp.Expr, clock: sp.Symbol, schedule: Schedule) -> sp.Expr:
-    """With a new name in `schedule` for each wave in the round's number, such as (−1)^t or cos(2πt/3)."""
+def scheduled_parts(expression: sp.Expr, clock: sp.Symbol, schedule: Schedule, formulas: Binding) -> sp.Expr:
+    """With a new name in `schedule` for each wave in the round's number, such as (−1)^t or cos(2πt/3).
+
+    A long wave also gets its formula, which is quicker for a run than going through its values.
+    """
     if not expression.has(clock):
         return expression
     if expression.is_Symbol:
@@ -44,12 +50,14 @@ def scheduled_parts(expression: sp.Expr, clock: sp.Symbol, schedule: Schedule) -
             'cos(2*pi*t/3), or give a parameter its values in turn with schedule={"r": [2, 3]}.'
         )
     if (period := _period_of(expression, clock)) is None:
-        return expression.func(*(scheduled_parts(part, clock, schedule) for part in expression.args))
+        return expression.func(*(scheduled_parts(part, clock, schedule, formulas) for part in expression.args))
     if period > limits.PERIOD:
         raise LimitError(f"The forcing repeats only after {period:,} rounds; the limit is {limits.PERIOD:,}.")
     values = tuple(substitute(expression, {clock: sp.Integer(turn)}) for turn in range(period))
     known = (symbol for symbol, own in schedule.items() if own == values)
     schedule[symbol := next(known, sp.Symbol(f"_wave.{len(schedule)}"))] = values
+    if period > _LONGEST_LISTED:
+        formulas[symbol] = substitute(expression, {clock: PHASE})
     return symbol
 
 

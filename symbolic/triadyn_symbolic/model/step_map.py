@@ -124,7 +124,7 @@ class StepMap:
 
     @cached_property
     def lyapunov_tape(self) -> Tape:
-        return self.growth_tape(1)
+        return self.growth_tape(0)
 
     @cached_property
     def spectrum_tape(self) -> Tape:
@@ -133,7 +133,8 @@ class StepMap:
     def growth_tape(self, count: int, ignored: Sequence[Sequence[sp.Expr]] = ()) -> Tape:
         """After the state come `count` vectors, each with the sum of its logarithmic growth after it.
 
-        Gram and Schmidt's method keeps them orthonormal, and out of the `ignored` directions.
+        Gram and Schmidt's method keeps them orthonormal, and out of the `ignored` directions. With a count of 0 there
+        is one vector, whose length and growth are left to the kernel.
         """
         assignments = list(self.assignments)
         inputs = list(self.state)
@@ -141,26 +142,32 @@ class StepMap:
         units: list[list[sp.Expr]] = []
 
         def named(value: sp.Expr) -> sp.Expr:
-            assignments.append((sp.Symbol(f"_orthogonal{len(assignments):06}"), value))
-            return assignments[-1][0]
+            if not value.is_Number:
+                assignments.append((sp.Symbol(f"_orthogonal{len(assignments):06}"), value))
+            return value if value.is_Number else assignments[-1][0]
 
-        def add_unit(vector: Sequence[sp.Expr]) -> sp.Expr:
+        def orthogonal(vector: Sequence[sp.Expr]) -> Sequence[sp.Expr]:
             for unit in units:
                 overlap = named(sp.Add(*map(mul, unit, vector)))
                 vector = [named(entry - overlap * part) for entry, part in zip(vector, unit)]
+            return vector
+
+        def add_unit(vector: Sequence[sp.Expr]) -> sp.Expr:
             length = named(sp.sqrt(sp.Add(*(entry**2 for entry in vector))))
             shrink = named(1 / sp.Max(length, sp.Rational(1, 10**150)))
             units.append([named(entry * shrink) for entry in vector])
             return length
 
         for direction in ignored:
-            add_unit([*direction, *[sp.S.Zero] * (len(self.state) - len(direction))])
-        for index in range(count):
+            add_unit(orthogonal([*direction, *[sp.S.Zero] * (len(self.state) - len(direction))]))
+        for index in range(max(1, count)):
             tangent, changes = self._tangent(f"tangent{index:03}_")
             assignments += changes
-            length = add_unit([symbol for symbol, _ in changes[-len(tangent) :]])
+            vector = orthogonal([symbol if change != 0 else change for symbol, change in changes[-len(tangent) :]])
             inputs += [*tangent, growth := sp.Symbol(f"_growth{index:03}")]
-            outputs += [*units[-1], growth + sp.log(length)]
+            if count:
+                growth += sp.log(add_unit(vector))
+            outputs += [*(units[-1] if count else vector), growth]
         return record_without_overflow([*inputs, *self.parameters], outputs, assignments)
 
     @cached_property
