@@ -1,7 +1,7 @@
 """The built-in games. A constant may be a number or a name; an array, or a .npy or .csv file, makes a matrix game."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 
 from triadyn_core.errors import InputError
@@ -9,6 +9,7 @@ from triadyn_core.json_types import JsonObject
 from triadyn_core.names import canonical_keys
 from triadyn_numeric.storage.files import names_a_file
 from triadyn_symbolic.model import games as scalar
+from triadyn_symbolic.model.finite import FiniteGame, jordan, matching_pennies, rock_paper_scissors, shapley
 from triadyn_symbolic.model.game import AbstractGame
 from triadyn_symbolic.model.games import complex_eigenvalue, cournot, dirac_gan, four_player, quadratic_minmax, tandem
 
@@ -18,9 +19,14 @@ __all__ = [
     "cournot",
     "dirac_gan",
     "dual_bilinear",
+    "finite",
     "four_player",
+    "jordan",
+    "matching_pennies",
     "quadratic",
     "quadratic_minmax",
+    "rock_paper_scissors",
+    "shapley",
     "tandem",
     "trilinear",
 ]
@@ -146,6 +152,36 @@ def quadratic(H: object = None, b: object = None, sizes: Mapping[str, int] | Non
     return quadratic_game(arrays["H"], arrays["b"], counts, description | {"sizes": counts}, precisions)
 
 
+def finite(
+    A: object = None, B: object = None, C: object = None, *others: object, players: Sequence[str] | None = None
+) -> AbstractGame:
+    """A game with finitely many actions, in mixed strategies. Its equilibria are the Nash equilibria.
+
+    The players are x, y, z and so on, and x1, x2, … are the probabilities of the actions of x.
+
+    Args:
+        A: The first player's payoffs, indexed by everybody's actions: numbers or formulas, or a .csv or .npy file.
+            Alone, a square matrix is the game of one population, whose members meet each other.
+        B: The second player's, indexed in the same way.
+        C: The third player's.
+        others: Those of any further players.
+        players: Their names.
+
+    Returns:
+        The game.
+
+    >>> coordination = td.games.finite([[2, 0], [0, 1]], [[2, 0], [0, 1]])
+    >>> [point["x1"] for point in td.equilibria(td.Dynamics(coordination, td.Replicator()))]
+    [0, 1/3, 1]
+    """
+    given = [array for array in (A, B, C, *others) if array is not None]
+    if any(map(names_a_file, given)):
+        from triadyn_numeric.matrices.arrays import from_file
+
+        given = [from_file(array, "the payoffs") if names_a_file(array) else array for array in given]
+    return FiniteGame(given, players)
+
+
 GAMES: dict[str, Callable[..., AbstractGame]] = {
     game.__name__.replace("_", "-"): game
     for game in (
@@ -159,5 +195,10 @@ GAMES: dict[str, Callable[..., AbstractGame]] = {
         four_player,
         tandem,
         cournot,
+        finite,
+        matching_pennies,
+        rock_paper_scissors,
+        shapley,
+        jordan,
     )
 }

@@ -27,7 +27,7 @@ from triadyn_symbolic.typed.definitions import lines_of
 if TYPE_CHECKING:
     from triadyn_numeric.runs.setup import Start
 
-_MODEL_KEYS = ("game", "players", "where", "recurrence", "flow", "order", "method", "cycle")
+_MODEL_KEYS = ("game", "players", "where", "bounds", "recurrence", "flow", "order", "method", "cycle")
 _DRIVERS = ("noise", "schedule")
 _KEYS = (*_MODEL_KEYS, *_DRIVERS, "resample", "equilibrium", "near", "assume", "values", "start", "steps")
 _TYPED: dict[str, type[Recurrence | Flow]] = {"recurrence": Recurrence, "flow": Flow}
@@ -117,8 +117,9 @@ def read_table(path: Path) -> JsonObject:
             "a backslash in single ones."
         ) from None
     _check_keys(table, _KEYS, "a study")
-    for key in ("players", "values", "equilibrium", "near", *_DRIVERS):
-        _check_keys(table.get(key, {}), None, f"[{key}]")
+    for key in ("players", "bounds", "values", "equilibrium", "near", *_DRIVERS):
+        if table.get(key) != "uniform" or key not in ("equilibrium", "near"):
+            _check_keys(table.get(key, {}), None, f"[{key}]")
     for key in ("game", "values", "start", "equilibrium"):
         if isinstance(table.get(key), dict):  # Files of arrays are named relative to the study.
             table[key] = {name: path.parent / v if names_a_file(v) else v for name, v in table[key].items()}
@@ -144,6 +145,8 @@ def study_from(table: JsonObject) -> Study:
         raise InputError(
             "A study needs either a game, built in or as [players.NAME] tables, or a recurrence or a flow."
         )
+    if "bounds" in table and (typed or "game" in table):
+        raise InputError("[bounds] is for a game of [players.NAME] tables. In a recurrence, write max and min.")
     system: System
     if typed:
         (key,) = typed
@@ -189,7 +192,7 @@ def _game_from(table: JsonObject, values: Mapping[str, object]) -> tuple[Abstrac
         objectives[name] = player.get("loss", player.get("payoff"))
         maximizers += [name] if "payoff" in player else []
         variables |= {name: player["variables"]} if "variables" in player else {}
-    return Game(objectives, maximizers, variables, table.get("where", ())), dict(values)
+    return Game(objectives, maximizers, variables, table.get("where", ()), table.get("bounds")), dict(values)
 
 
 def _built_in(given: object, values: JsonObject) -> tuple[AbstractGame, JsonObject]:
@@ -200,8 +203,17 @@ def _built_in(given: object, values: JsonObject) -> tuple[AbstractGame, JsonObje
     signature = inspect.signature(GAMES[name]).parameters
     _check_keys(constants, signature, f"the game {name}")
     for key in signature.keys() & values.keys():
-        constants[key] = values.pop(key) if key in _COUNTS or names_a_file(values[key]) else key
+        constants[key] = values.pop(key) if key in _COUNTS or names_a_file(values[key]) or name == "finite" else key
+    if "others" in constants:
+        arrays = [*(constants.pop(key, None) for key in "ABC"), *_listed(constants.pop("others"))]
+        return GAMES[name](*arrays, **constants), values
     return GAMES[name](**constants), values
+
+
+def _listed(arrays: object) -> list[object]:
+    if not isinstance(arrays, list):
+        raise InputError("others must be a list, with a payoff array for each player after the third.")
+    return arrays
 
 
 def _opened(method: Method, values: Mapping[str, object]) -> Method:

@@ -21,6 +21,9 @@ from .methods.corrections import Correction as Correction
 from .methods.corrections import Extragradient as Extragradient
 from .methods.corrections import LookAhead as LookAhead
 from .methods.corrections import LookaheadMinmax as LookaheadMinmax
+from .methods.functions import exp as exp
+from .methods.functions import log as log
+from .methods.functions import total as total
 from .methods.implicit import BestResponse as BestResponse
 from .methods.implicit import ProximalPoint as ProximalPoint
 from .methods.momentum import ComplexMomentum as ComplexMomentum
@@ -28,6 +31,11 @@ from .methods.momentum import GradientDescent as GradientDescent
 from .methods.momentum import HeavyBall as HeavyBall
 from .methods.momentum import Nesterov as Nesterov
 from .methods.momentum import Optimistic as Optimistic
+from .methods.momentum import ProportionalGradient as ProportionalGradient
+from .methods.strategies import ExperienceWeightedAttraction as ExperienceWeightedAttraction
+from .methods.strategies import LogitResponse as LogitResponse
+from .methods.strategies import MultiplicativeWeights as MultiplicativeWeights
+from .methods.strategies import Replicator as Replicator
 from .vocabulary import Nash as Nash
 from .vocabulary import Outcome as Outcome
 from .vocabulary import Verdict as Verdict

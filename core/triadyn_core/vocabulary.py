@@ -78,7 +78,8 @@ class Nash(StrEnum):
     """Whether a point is a local Nash equilibrium, as far as each player's own second derivatives tell.
 
     It is `STRICT` if each player's Hessian in its own variables is positive definite, `NO` if one has a negative
-    eigenvalue or a gradient does not vanish, and otherwise `WEAK`. Only `NO` is false.
+    eigenvalue or a gradient does not vanish, and otherwise `WEAK`. Only `NO` is false. Moves beyond a bound do not
+    count. In a finite game, `STRICT` is a pure equilibrium from which every change loses, and `WEAK` is any other.
 
     >>> hill = td.Dynamics(td.Game({"x": "-x^2"}), td.GradientDescent(0.1))
     >>> nash = td.stability(hill).nash

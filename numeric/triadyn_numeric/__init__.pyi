@@ -11,9 +11,11 @@ from .analyses.radius_map import radius_map as radius_map
 from .analyses.simulate import simulate as simulate
 from .analyses.stability import stability as stability
 from .analyses.stability import update_matrix as update_matrix
+from .analyses.stable_set import stable_set as stable_set
 from .analyses.sweep import sweep as sweep
 from .analyses.tune import Tuning as Tuning
 from .analyses.tune import tune as tune
+from .functions.trainer import Trainer as Trainer
 from .nash.memory import NashMemory as NashMemory
 from .nash.memory import nash_memory as nash_memory
 from .storage.saving import load as load

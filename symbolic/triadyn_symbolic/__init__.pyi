@@ -13,7 +13,6 @@ from .closed_form.continuous_limit import continuous_limit as continuous_limit
 from .closed_form.criterion import Boundary as Boundary
 from .closed_form.normal_form import NormalForm as NormalForm
 from .closed_form.normal_form import normal_form as normal_form
-from .closed_form.stable_set import stable_set as stable_set
 from .closed_form.verification import Verification as Verification
 from .closed_form.verify import verify as verify
 from .listing import Equilibria as Equilibria

@@ -20,6 +20,7 @@ from triadyn_symbolic.fixed_points.equilibrium import Equilibrium, short
 from triadyn_symbolic.fixed_points.orbits import orbit_of
 from triadyn_symbolic.fixed_points.problem import read_within, rest_problem
 from triadyn_symbolic.fixed_points.search import all_equilibria, generic_guards, moving_guards, with_named_family
+from triadyn_symbolic.model.constraints import BACKWARD
 from triadyn_symbolic.model.parameters import Binding, Values
 from triadyn_symbolic.model.system import System, check_formulas
 from triadyn_symbolic.typed.notation import line, text
@@ -45,7 +46,9 @@ class ListedEquilibrium(dict[str, sp.Expr]):
         super().__init__({variable.name: value for variable, value in equilibrium.point.items()})
         self._equilibrium = equilibrium
         self._arguments = (system, binding, None, within)
-        self.exists: sp.Basic = sp.And(*map(guard_relation, equilibrium.branch.conditions))
+        self.exists: sp.Basic = sp.And(
+            *(guard_relation(g) for g in equilibrium.branch.conditions if g.problem != BACKWARD)
+        )
         """Where it exists and meets the assumptions, in the parameters that have no value."""
         self.is_family = bool(equilibrium.along)
         self.obstacle = equilibrium.obstacle

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import triadyn as td
-from triadyn_numeric.gans.field import NetworkField
+from triadyn_numeric.functions.with_jax import NetworkField
 from triadyn_numeric.gans.losses import GANS, Minibatch, Terms
 from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks

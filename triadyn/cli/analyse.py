@@ -43,7 +43,7 @@ def stability(
         **{name: result.facts()[name] if digits else getattr(result, name) for name in ("radius", "margin")},
         **{
             name: getattr(result, name)
-            for name in ("abscissa", "error", "growth", "neutral_roots", "nash", "equilibrium", "sense")
+            for name in ("abscissa", "error", "growth", "neutral_roots", "nash", "minimax", "equilibrium", "sense")
         },
         "roots": [[root.real, root.imag] for root in result.roots],
     }

@@ -48,7 +48,9 @@ Method = Annotated[str | None, typer.Option(help="Such as heavy-ball, or extragr
 At = Annotated[
     str | None,
     typer.Option(
-        "--at", "--equilibrium", help="The equilibrium: 'x=1, y=0', a family: 'psi=r', or a row of `equilibria`: 2."
+        "--at",
+        "--equilibrium",
+        help="The equilibrium: 'x=1, y=0', a family: 'psi=r', uniform, or a row of `equilibria`: 2.",
     ),
 ]
 Near = Annotated[str | None, typer.Option(help="Take the equilibrium that Newton's method reaches from: 'x=0.7, y=1'.")]
@@ -108,7 +110,9 @@ class Request:
             raise InputError("Give --at or --near, not both.")
         points = {} if self.row is not None else {"equilibrium": self.at, "near": self.near}
         changes: JsonObject = {
-            key: read_assignments(split_list(text)) for key, text in points.items() if text is not None
+            key: text if text == "uniform" else read_assignments(split_list(text))
+            for key, text in points.items()
+            if text is not None
         }
         changes |= {"equilibrium": None} if self.row is not None else {}
         flags = {"order": self.order, "method": self.method, "assume": self.assume, "cycle": self.cycle}
@@ -179,12 +183,12 @@ def read_bounds(words: list[str] | None) -> JsonObject:
     return read_assignments([part for word in words or () for part in split_list(word)])
 
 
+def _nested(text: str) -> object:
+    return list(map(_nested, split_list(text[1:-1]))) if text.startswith("[") and text.endswith("]") else text
+
+
 def read_sets(words: list[str] | None) -> JsonObject:
-    """As `read_assignments`, but several names may share a value, and lists may be nested."""
-
-    def nested(text: str) -> object:
-        return list(map(nested, split_list(text[1:-1]))) if text.startswith("[") and text.endswith("]") else text
-
+    """As `read_assignments`, but several names may share a value."""
     found: JsonObject = {}
     for word in words or ():
         names, _, value = (part.strip() for part in word.partition("="))
@@ -192,7 +196,7 @@ def read_sets(words: list[str] | None) -> JsonObject:
             raise InputError(f"Cannot read '{shorten(word)}'. Write name=value with no spaces, as in k=[1,3].")
         if (key := ", ".join(map(canonical, names.split(",")))) in found:
             raise InputError(f"{names} is given twice. Keep one.")
-        found[key] = nested(value)
+        found[key] = _nested(value)
     return found
 
 
@@ -232,6 +236,5 @@ def read_assignments(words: list[str]) -> JsonObject:
             raise InputError(f"Cannot read '{shorten(word)}'. Write name=value with no spaces, as in eta=0.02.")
         if canonical(name) in values:
             raise InputError(f"{name} is given twice. Keep one.")
-        is_list = value.startswith("[") and value.endswith("]")
-        values[canonical(name)] = split_list(value[1:-1]) if is_list else value
+        values[canonical(name)] = _nested(value)
     return values

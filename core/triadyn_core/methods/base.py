@@ -65,6 +65,24 @@ class Field(Protocol):
     def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
         """Whether the player's gradient is affine in its own variables, or in everybody's."""
 
+    def converged(self, improve: Callable[[Point], Point], start: Point) -> Point:
+        """The limit of repeated improvements. It is NaN if there is none."""
+        raise InputError(
+            "This method has no closed form unless every loss is quadratic. Use Extragradient or CGD, which "
+            "approximate it."
+        )
+
+    def to_best_response(self, player: str, point: Point, newton_step: Callable[[Array], Array]) -> Array:
+        """What to subtract to reach the minimum of the player's own loss."""
+        x = point[player]
+        if self.is_quadratic(player, in_own_variables=True):
+            return newton_step(x)
+        return x - self.converged(lambda at: {player: at[player] - newton_step(at[player])}, {player: x})[player]
+
+    def projected(self, player: str, array: Array) -> Array:
+        """The nearest position that the player may take."""
+        return array
+
     def keep(self, array: Array) -> Array:
         """The same array, marked as a finished step; symbols use this to stay small."""
         return array
@@ -87,7 +105,7 @@ class Method:
     """A learning rule. Subclass it, list the hyperparameters as annotated attributes, and write `update`.
 
     Inside the methods below, each hyperparameter holds the value for the player who is moving. Arrays take
-    + − * / and ** elementwise, so `** 0.5` is the square root.
+    + − * / and ** elementwise, so `** 0.5` is the square root; and `td.exp`, `td.log` and `td.total`.
 
     >>> class Damped(td.Method):
     ...     eta: object = "eta"
@@ -103,6 +121,8 @@ class Method:
     """Why the rule has no linearisation at rest; empty if it has one."""
     extrapolates: ClassVar[bool] = False
     """Whether the direction is taken where a trial step of every player's whole rule leads."""
+    on_simplex: ClassVar[bool] = False
+    """Whether the rule takes mixed strategies to mixed strategies. The steps of any other are projected."""
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True)(cls)
@@ -153,3 +173,7 @@ class Method:
 def hyperparameter(rule: Method, name: str, default: Hyperparameter = None) -> Hyperparameter:
     """The value of `name` in the outermost layer that has one."""
     return next((value for layer in rule.layers() if (value := getattr(layer, name, None)) is not None), default)
+
+
+def is_on_simplex(rule: Method) -> bool:
+    return rule.layers()[-1].on_simplex

@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from triadyn_core.errors import InputError, shorten, unknown
 from triadyn_core.json_types import JsonObject
-from triadyn_core.methods import adaptive, corrections, implicit, momentum
+from triadyn_core.methods import adaptive, corrections, implicit, momentum, strategies
 from triadyn_core.methods.base import Method
 
 _CATALOGUE: tuple[type[Method], ...] = (
@@ -24,12 +24,23 @@ _CATALOGUE: tuple[type[Method], ...] = (
     corrections.LOLA,
     corrections.LookaheadMinmax,
     implicit.BestResponse,
+    momentum.ProportionalGradient,
+    strategies.MultiplicativeWeights,
+    strategies.Replicator,
+    strategies.LogitResponse,
+    strategies.ExperienceWeightedAttraction,
     adaptive.RMSProp,
     adaptive.Adam,
     adaptive.ExtraAdam,
     adaptive.OptimisticAdam,
     adaptive.FrozenPreconditionerAdam,
 )
+_SHORT_NAMES = {
+    **dict.fromkeys(("gd", "sgd", "gda"), "gradient-descent"),
+    **dict.fromkeys(("mwu", "hedge"), "multiplicative-weights"),
+    "logit": "logit-response",
+    "ewa": "experience-weighted-attraction",
+}
 
 
 def class_name(method: type[Method]) -> str:
@@ -64,7 +75,7 @@ def read_method(given: object) -> Method:
             f'Cannot read the method {shorten(given)}. Give its name, or a table with name = "heavy-ball".'
         )
     name, _, inner = (part.strip() for part in names.partition("+"))
-    name = "gradient-descent" if name.lower() in ("gd", "sgd", "gda") else name
+    name = _SHORT_NAMES.get(name.lower(), name)
     matches = [m for key, m in METHODS.items() if key.replace("-", "") == re.sub(r"[-_ ]", "", name.lower())]
     if not matches:
         raise unknown("method", name, METHODS)

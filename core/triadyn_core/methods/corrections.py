@@ -9,7 +9,17 @@ from dataclasses import field as attribute
 from typing import ClassVar
 
 from triadyn_core.errors import InputError
-from triadyn_core.methods.base import Array, Field, Hyperparameter, Memory, Method, Point, Rules, hyperparameter
+from triadyn_core.methods.base import (
+    Array,
+    Field,
+    Hyperparameter,
+    Memory,
+    Method,
+    Point,
+    Rules,
+    hyperparameter,
+    is_on_simplex,
+)
 from triadyn_core.methods.momentum import GradientDescent
 
 
@@ -72,7 +82,8 @@ def _gradients(field: Field, point: Point) -> dict[str, Array]:
 class Extragradient(Correction):
     """The direction is taken at the point where every player has gone `distance` down its own gradient.
 
-    The distance is by default the step size. After Korpelevich (1976).
+    The distance is by default the step size. A rule for mixed strategies looks ahead by its own step, so that with
+    multiplicative weights this is mirror prox. After Korpelevich (1976).
 
     Args:
         base: The method that takes the step.
@@ -87,8 +98,17 @@ class Extragradient(Correction):
     distance: Hyperparameter = None
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
-        ahead = {p: field.keep(point[p] - far * field.gradient(p, point)) for p, far in distances(rules).items()}
+        ahead = {p: field.keep(_ahead(field, p, point, rules[p], far)) for p, far in distances(rules).items()}
         return self.base.direction(field.resampled(), player, ahead, rules)
+
+
+def _ahead(field: Field, player: str, point: Point, rule: Method, distance: Hyperparameter) -> Array:
+    x = point[player]
+    gradient = field.gradient(player, point)
+    if not is_on_simplex(rule):
+        return field.projected(player, x - distance * gradient)
+    plain = rule.layers()[-1].with_values(eta=distance)
+    return field.projected(player, plain.update(x, gradient, plain.start(x, gradient))[0])
 
 
 class SGA(Correction):

@@ -1,11 +1,10 @@
-"""Rules defined by an equation, which has a closed form when the losses are quadratic."""
+"""Rules defined by an equation."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
-from triadyn_core.errors import InputError
 from triadyn_core.methods.base import Array, Field, Hyperparameter, Point, Rules
-from triadyn_core.methods.corrections import implicit_direction
+from triadyn_core.methods.corrections import distances, implicit_direction
 from triadyn_core.methods.momentum import GradientDescent
 
 
@@ -23,13 +22,17 @@ class ProximalPoint(GradientDescent):
     """
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
-        if not all(field.is_quadratic(other, in_own_variables=False) for other in point):
-            raise InputError(
-                "The proximal point method has no closed form unless every loss is quadratic. "
-                "Use Extragradient or CGD, which approximate it."
-            )
-        gradients = {other: field.gradient(other, point) for other in point}
-        return implicit_direction(field, point, rules, gradients, with_own_curvature=True)[player]
+        def newton_step(at: Point, right: Point) -> Point:
+            return implicit_direction(field, at, rules, right, with_own_curvature=True)
+
+        def improved(d: Point) -> Point:
+            at = {p: point[p] - step * d[p] for p, step in distances(rules).items()}
+            change = newton_step(at, {p: field.gradient(p, at) - d[p] for p in point})
+            return {p: d[p] + change[p] for p in point}
+
+        if all(field.is_quadratic(other, in_own_variables=False) for other in point):
+            return newton_step(point, {other: field.gradient(other, point) for other in point})[player]
+        return field.converged(improved, {p: 0 * x for p, x in point.items()})[player]
 
     def rest_direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
         return field.gradient(player, point)
@@ -38,7 +41,8 @@ class ProximalPoint(GradientDescent):
 class BestResponse(GradientDescent):
     """The player moves the share η of the way to the minimum of its own loss; by default all of it. It has no memory.
 
-    After Cournot (1838).
+    In formulas, a loss that is not quadratic must be proved to have one local minimum at most, given the bounds and
+    the assumptions. On arrays, it is the minimum that Newton's method reaches. After Cournot (1838).
 
     Args:
         eta: The share η of the way.
@@ -52,16 +56,15 @@ class BestResponse(GradientDescent):
     bounds: ClassVar[Mapping[str, tuple[float, float]]] = {"eta": (1e-9, 2)}
 
     def direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
-        if not field.is_quadratic(player, in_own_variables=True):
-            raise InputError(
-                f"The best response of {player} has no closed form, since its loss is not quadratic in its own "
-                "variables. Repeat its gradient steps instead, with an order such as 'x > x > x > y'."
-            )
+        def newton_step(x: Array) -> Array:
+            at = {**point, player: x}
 
-        def hessian(d: Point) -> Point:
-            return {player: field.curvature(player, player, player, d[player], point)}
+            def hessian(d: Point) -> Point:
+                return {player: field.curvature(player, player, player, d[player], at)}
 
-        return field.solve(hessian, {player: field.gradient(player, point)}, positive=True)[player]
+            return field.solve(hessian, {player: field.gradient(player, at)}, positive=True)[player]
+
+        return field.to_best_response(player, point, newton_step)
 
     def rest_direction(self, field: Field, player: str, point: Point, rules: Rules) -> Array:
         return field.gradient(player, point)

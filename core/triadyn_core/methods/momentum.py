@@ -23,6 +23,25 @@ class GradientDescent(Method):
         return x - self.eta * direction, {}
 
 
+class ProportionalGradient(Method):
+    """q ← q − η·q·g: a firm changes its output in proportion to its size. After Bischi and Naimzada (2000).
+
+    A firm that produces nothing stays put, so assume positive outputs to single out the Nash equilibrium.
+
+    Args:
+        eta: The speed of adjustment η.
+
+    >>> market = td.Dynamics(td.games.cournot(1, 3, 1, 1), td.ProportionalGradient(), assume="q1 > 0")
+    >>> td.stable_set(market, "eta")
+    Interval.open(0, 1)
+    """
+
+    eta: Hyperparameter = "eta"
+
+    def update(self, x: Array, direction: Array, memory: Memory) -> tuple[Array, Memory]:
+        return x - self.eta * x * direction, {}
+
+
 class HeavyBall(Method):
     """Gradient descent with momentum: x ← x − η·g + β·(x − x_previous).
 

@@ -4,7 +4,7 @@ from itertools import product
 from typing import NamedTuple
 
 from triadyn_core.errors import InputError
-from triadyn_core.methods.base import Array, Field, Memory, Point, Rules
+from triadyn_core.methods.base import Array, Field, Memory, Method, Point, Rules
 from triadyn_core.methods.corrections import LookaheadMinmax
 
 Stages = tuple[tuple[str, ...], ...]
@@ -34,7 +34,12 @@ def rest_residual(field: Field, rules: Rules, player: str, resting: State, drift
     rule = rules[player]
     x = resting.point[player]
     direction = rule.direction(field, player, resting.point, rules)
-    return x - rule.update(x, direction, resting.memory[player])[0] if drifts else direction
+    return x - _updated(field, rule, player, x, direction, resting.memory[player])[0] if drifts else direction
+
+
+def _updated(field: Field, rule: Method, player: str, x: Array, direction: Array, held: Memory) -> tuple[Array, Memory]:
+    moved, remembered = rule.update(x, direction, held)
+    return field.projected(player, moved), remembered
 
 
 def play_round(field: Field, rules: Rules, stages: Stages, state: State) -> State:
@@ -73,7 +78,7 @@ def _play_stage(field: Field, rules: Rules, stage: tuple[str, ...], state: State
         held = memory[player]
         if player in extrapolating:
             held = rules[player].relocated(ahead.memory[player], ahead.point[player], point[player])
-        moved, remembered = rules[player].update(point[player], direction, held)
+        moved, remembered = _updated(field, rules[player], player, point[player], direction, held)
         if remembered.keys() != held.keys():
             raise InputError("A method's `update` must return the same memory names as its `start`.")
         point[player] = field.keep(field.if_moving(player, moved, point[player]))
@@ -87,7 +92,7 @@ def _trial(field: Field, rules: Rules, state: State) -> State:
     ahead = State({}, {})
     for player, rule in rules.items():
         direction = field.keep(rule.direction(field, player, state.point, rules))
-        moved, remembered = rule.update(state.point[player], direction, state.memory[player])
+        moved, remembered = _updated(field, rule, player, state.point[player], direction, state.memory[player])
         ahead.point[player] = field.keep(moved)
         ahead.memory[player] = {name: field.keep(array) for name, array in remembered.items()}
     return ahead

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from triadyn_core.methods.base import Field, Point, Rules
@@ -47,6 +48,13 @@ class _Polynomial:
 
     def __neg__(self) -> "_Polynomial":
         return _Polynomial(self.degree)
+
+    def __array_namespace__(self) -> object:
+        return SimpleNamespace(exp=_Polynomial.sum, log=_Polynomial.sum)
+
+    def sum(self, axis: int = 0) -> "_Polynomial":
+        """It mixes the entries, which no rule may do that is to act on each mode alone."""
+        return _Polynomial(inf)
 
     __radd__ = __sub__ = __rsub__ = __add__
     __rmul__ = __mul__

@@ -159,7 +159,10 @@ def _runs_of(
     if isinstance(system, Dynamics) and not system.has_formulas:
         from triadyn_numeric.matrices.path import ArrayRun  # Formulas need not wait for SciPy to load.
 
-        return [ArrayRun(system, values, start, target, lambda end: stability(system.near(end), values).verdict)]
+        if draws and draws.repeats:
+            raise InputError("Without formulas, a call makes one run. Leave repeats out, and change the seed.")
+        seed = draws.seed if draws else 0
+        return [ArrayRun(system, values, start, target, seed, lambda end: stability(system.near(end), values).verdict)]
     runs = RunGrid.of(system, values, start, target, draws)
     if many := [*runs.parameters.axes, *runs.start.axes]:
         raise InputError(f"{many[0]} has many values, but a path needs one. Use sweep for many.")

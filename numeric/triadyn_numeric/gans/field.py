@@ -1,45 +1,23 @@
-"""Networks as players: their gradients for the round of play, and a short run of it."""
+"""Networks as players: what their losses share, and a short run of the round of play."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from triadyn_core.errors import InputError
 from triadyn_core.methods.adaptive import Adam
-from triadyn_core.methods.base import Array, Field, Point
+from triadyn_core.methods.base import Array, Point
 from triadyn_core.methods.play import State, at_rest, play_round
+from triadyn_numeric.functions.with_jax import Losses, NetworkField
 
-Losses = Mapping[str, Array]
 
-
-@dataclass(frozen=True)
-class NetworkField(Field):
-    losses: Callable[[Point], Losses]
-
-    def gradient(self, player: str, point: Point, of: str | None = None) -> Array:
-        return jax.grad(lambda own: self.losses({**point, player: own})[of or player])(point[player])
-
-    def curvature(self, of: str, player: str, along: str, vector: Array, point: Point) -> Array:
-        return jax.jvp(lambda moved: self.gradient(player, {**point, along: moved}, of), (point[along],), (vector,))[1]
-
-    def solve(self, operator: Callable[[Point], Point], right: Point, positive: bool = False) -> Point:
-        raise InputError(
-            "This method solves a linear system in all the weights, which GANs cannot afford. Use LookAhead or "
-            "Extragradient."
-        )
-
-    def is_quadratic(self, player: str, in_own_variables: bool) -> bool:
-        return False
-
-    def dependencies(self, point: Point) -> set[tuple[str, str]]:
-        """The pairs (i, j) for which player i's gradient changes with player j's weights."""
-        pairs = [(i, j) for i in point for j in point if i != j]
-        changes = jax.jit(lambda at: [self.curvature(i, i, j, jnp.ones_like(at[j]), at) for i, j in pairs])(point)
-        return {pair for pair, change in zip(pairs, changes) if np.any(np.asarray(change))}
+def dependent_pairs(field: NetworkField, point: Point) -> set[tuple[str, str]]:
+    """The pairs (i, j) for which player i's gradient changes with player j's weights."""
+    pairs = [(i, j) for i in point for j in point if i != j]
+    changes = jax.jit(lambda at: [field.curvature(i, i, j, jnp.ones_like(at[j]), at) for i, j in pairs])(point)
+    return {pair for pair, change in zip(pairs, changes) if np.any(np.asarray(change))}
 
 
 def descend(losses: Callable[[Array, Point], Losses], point: Point, rates: Point, batches: Array) -> dict[str, Array]:

@@ -14,10 +14,11 @@ from triadyn_core.json_types import JsonObject
 from triadyn_core.methods.base import Array, Point
 from triadyn_core.methods.play import State
 from triadyn_numeric.gans.data import Data, drawn
-from triadyn_numeric.gans.losses import GANS
+from triadyn_numeric.gans.losses import GANS, Minibatch, Terms
 from triadyn_numeric.gans.model import Model
 from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks, in_chunks
 from triadyn_numeric.support.arguments import whole
+from triadyn_symbolic.model.game import AbstractGame, Game
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -74,6 +75,31 @@ class GanModel(Model):
         labels = self._labels
         logits = in_chunks(partial(_call, self.networks, "logits", self.state.point), self._standardised(points))
         return [labels[number] for number in logits.argmax(axis=1)]
+
+    def game(self, samples: int = 512, *, seed: int = 0) -> AbstractGame:
+        """The players' losses on one batch of so many `samples`, as a game of functions at the latest weights.
+
+        Those are no exact equilibrium, so `stability` gives their spectrum without a verdict.
+        """
+        random = np.random.default_rng(whole(seed, "seed"))
+        networks = self.networks
+        classes = self.data.classes[~self.data.is_held_out] * self.is_labelled
+        shares = 1 / np.bincount(classes)[classes]
+        rows = random.choice(len(classes), whole(samples, "samples", 1, 10**5), p=shares / shares.sum())
+        one_hot = np.eye(networks.classes, dtype=np.float32)
+        noise = random.standard_normal((samples, networks.noise), np.float32)
+        wanted = one_hot[random.integers(networks.classes, size=samples)]
+        batch = Minibatch(self.data.training[rows], one_hot[classes[rows]], noise, wanted)
+        gan = GANS[self.settings["gan"]]
+
+        def loss(player: str, point: Point, data: Minibatch) -> Array:
+            return gan.losses(Terms(networks, point, data, self.settings.get("weight", 0)))[player]
+
+        def payoff(point: Point, data: Minibatch) -> Array:
+            return -loss("D", point, data)
+
+        functions = {player: payoff if player == "D" else partial(loss, player) for player in gan.players}
+        return Game.from_functions(functions, at=self.state.point, data=batch, maximizers=["D"])
 
     @property
     def _labels(self) -> tuple[str, ...]:

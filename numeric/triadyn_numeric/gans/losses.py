@@ -8,7 +8,8 @@ from typing import NamedTuple
 import jax
 
 from triadyn_core.methods.base import Array, Point
-from triadyn_numeric.gans.field import Losses, as_fake, as_real
+from triadyn_numeric.functions.with_jax import Losses
+from triadyn_numeric.gans.field import as_fake, as_real
 from triadyn_numeric.gans.networks import LabelledNetworks
 
 

@@ -13,15 +13,17 @@ from triadyn_core.json_types import JsonObject
 from triadyn_core.methods.adaptive import Adam
 from triadyn_core.methods.base import Method
 from triadyn_core.methods.catalogue import method_description
-from triadyn_core.methods.play import Stages, State, at_rest, play_round
+from triadyn_core.methods.play import State, at_rest
+from triadyn_numeric.functions.with_jax import Losses, NetworkField
 from triadyn_numeric.gans.data import Data
-from triadyn_numeric.gans.field import Losses, NetworkField
+from triadyn_numeric.gans.field import dependent_pairs
 from triadyn_numeric.gans.gan_model import GanModel
 from triadyn_numeric.gans.losses import GANS, Minibatch, Terms
 from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.model import Folder, checkpoints, resumed
 from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks
 from triadyn_numeric.gans.tasks import as_data, task
+from triadyn_numeric.matrices.rounds import Rounds
 from triadyn_numeric.support.arguments import real, whole
 from triadyn_numeric.support.workers import Progress
 from triadyn_symbolic.model.order import Order
@@ -95,19 +97,22 @@ def train(
     steps = whole(_or_default(steps, gan, "steps"), "steps")
     game = _read_game(gan, data, hidden, noise, weight, generators)
     training = Training(GANS[gan].players, ["D"], method or default, order)
-    rules = training.rules_at(values)
     draws = _Draws(data, game, whole(batch, "batch", 1, 10**5), whole(seed, "seed"))
+    rounds = Rounds.of(training, values, draws.seed)
+    rules = rounds.rules()
     scorer = Scorer(data)
     settings = {"gan": gan, "data": data.checksum, "seed": draws.seed, "batch": draws.batch, "order": training.order}
     settings |= {"hidden": list(game.networks.hidden), "noise": game.networks.noise}
     settings |= {} if GANS[gan].is_labelled else {"weight": game.weight, "generators": game.networks.classes}
     settings["method"] = {player: method_description(rule) for player, rule in rules.items()}
+    if training.schedule:
+        settings["schedule"] = [[method_description(rule) for _, rule in phase] for phase in rounds.phases]
     model = resumed(folder, GanModel, settings) or _untrained(data, game, rules, settings, draws)
     if model.step > steps:
         raise InputError(
             f"'{folder}' holds this run at step {model.step:,}, past {steps:,}. Choose another folder, or more steps."
         )
-    advance = _compiled(game, tuple(rules.items()), training.stages)
+    advance = _compiled(game, rounds)
     with checkpoints(model, folder) as keep:
         while model.step < steps:
             segment, first = divmod(model.step, _SEGMENT)
@@ -188,16 +193,14 @@ class _Draws:
 
 
 @lru_cache(maxsize=16)
-def _compiled(
-    game: _Game, rules: tuple[tuple[str, Method], ...], stages: Stages
-) -> Callable[..., tuple[_Carry, Losses]]:
+def _compiled(game: _Game, rounds: Rounds) -> Callable[..., tuple[_Carry, Losses]]:
     def advance(
         carry: _Carry, points: jax.Array, segment: Minibatch, before: jax.Array, first: jax.Array, last: jax.Array
     ) -> tuple[_Carry, Losses]:
         """Steps `first` to `last` of a segment that has `before` steps before it."""
 
         def step(index: jax.Array, carry: _Carry) -> _Carry:
-            state = play_round(game.field(points, segment, index), dict(rules), stages, carry[0])
+            state = rounds.played(game.field(points, segment, index), carry[0], jnp.uint32(before) + jnp.uint32(index))
             weight = jnp.maximum(1 / _AVERAGED_STEPS, 10 / (before + index + 10))
             return state, carry[1] + weight * (state.point["G"] - carry[1])
 
@@ -236,4 +239,4 @@ def dependencies(gan: str) -> set[tuple[str, str]]:
     model = train(gan, task("six"), steps=0)
     game = _Game(gan, model.networks, 0)
     draws = _Draws(model.data, game, 16, 0)
-    return game.field(draws.points, draws.segment(_WARM_UP // _SEGMENT), 0).dependencies(model.state.point)
+    return dependent_pairs(game.field(draws.points, draws.segment(_WARM_UP // _SEGMENT), 0), model.state.point)

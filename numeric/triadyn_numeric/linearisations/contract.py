@@ -51,6 +51,11 @@ class Linearisation(ABC):
         return 1
 
     @property
+    def seconds_per_cell(self) -> float:
+        """Roughly, where that limits how many an analysis may ask for."""
+        return 0
+
+    @property
     def stored_coordinates(self) -> int:
         """How many of the equilibrium's coordinates a map may keep for each cell."""
         return 0

@@ -1,8 +1,8 @@
-"""The linearisation of a game on arrays: one polynomial for each singular value, or else a dense matrix."""
+"""The linearisation of a game on arrays: a polynomial for each mode, a dense matrix, or an operator."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import starmap
 from random import Random
@@ -12,24 +12,29 @@ import numpy as np
 import sympy as sp
 
 from triadyn_core.arrays import Floats
-from triadyn_core.errors import InputError, UndefinedError
+from triadyn_core.errors import InputError, LimitError, UndefinedError
+from triadyn_core.json_types import JsonObject
 from triadyn_core.vocabulary import Nash, Verdict
+from triadyn_numeric.functions.game import FunctionGame
+from triadyn_numeric.functions.location import AWAY, Location
 from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.linearisations.contract import Linearisation, Measurement, Search
 from triadyn_numeric.maps.cells import Runner
 from triadyn_numeric.maps.fields import FieldMaker, Fields
-from triadyn_numeric.matrices.equilibrium import ArrayEquilibrium, check_linear, equilibrium_of
-from triadyn_numeric.matrices.game import ACCUMULATED, ArrayGame
+from triadyn_numeric.matrices.arnoldi import outermost_roots
+from triadyn_numeric.matrices.eigenvalues import Eigenvalues, eigenvalues_of, fields_over_eigenvalues
+from triadyn_numeric.matrices.equilibrium import ArrayEquilibrium, check_linear, column, equilibrium_of
+from triadyn_numeric.matrices.game import MOST_DENSE, ArrayGame
 from triadyn_numeric.matrices.modes import Modes, fields_of, fields_over_modes, modes_of, plan_of
+from triadyn_numeric.matrices.optimality import has_no_gradient, minimax_of, nash_of
 from triadyn_numeric.matrices.play import ArrayPlay, entry_sizes
-from triadyn_numeric.matrices.rank import definiteness
 from triadyn_numeric.matrices.rates import measured_radius, measured_radius_by_modes
 from triadyn_numeric.matrices.spectrum import FullSpectrum, check_affordable, full_spectrum, matrix_of, spectrum_seconds
 from triadyn_numeric.runs.setup import evaluate
 from triadyn_numeric.support.grid import Grid
 from triadyn_numeric.support.workers import Progress, results
 from triadyn_numeric.tuning.objective import FULL_EFFORT, objective_by, open_grid
-from triadyn_numeric.tuning.search import HOPELESS, LOCAL_BELOW, Box, expected_points
+from triadyn_numeric.tuning.search import HOPELESS, LOCAL_BELOW, Box, Objective, expected_points
 from triadyn_symbolic.algebra.roots import outermost_first
 from triadyn_symbolic.algebra.stability_region import Disc
 from triadyn_symbolic.algebra.tape import record
@@ -51,6 +56,10 @@ def in_floats(system: System, values: Values, free: Sequence[str], binding: Bind
     dynamics.bind(values, free, needed=map(sp.Symbol, dynamics.parameters))
     if modes := modes_of(dynamics, binding):
         return ModalLinearisation(dynamics, values, free, binding, modes)
+    if cast(ArrayGame, dynamics.game).is_matrix_free:
+        return OperatorLinearisation(dynamics, values, free, binding)
+    if free and (eigenvalues := eigenvalues_of(dynamics, binding)):
+        return SpectralLinearisation(dynamics, values, free, binding, eigenvalues)
     return DenseLinearisation(dynamics, values, free, binding)
 
 
@@ -81,30 +90,31 @@ class _FloatingLinearisation(Linearisation):
         if digits is not None:
             raise InputError("A matrix game is in floating point, so it has no more digits to give. Leave digits out.")
         found = self._spectrum()
-        (_, rest) = self._at(self.values)
         return Stability(
             verdict=Verdict(fields_of(np.array([found.margin]), np.array([found.is_unsure]))["verdict"][0]),
             radius=1 - found.margin,
             margin=found.margin,
             growth=None,
-            neutral_roots=rest.neutral_roots,
             roots=tuple(outermost_first(found.roots.tolist(), Disc())),
-            nash=self._nash(rest),
-            equilibrium={player: part[:, 0].tolist() for player, part in self._game.split(rest.point).items()},
             values={s.name: value for s, value in self.binding.items() if s.name in self.system.parameters},
             error=found.error or None,
+            **self._about_the_point(found),
         )
 
-    def _nash(self, rest: ArrayEquilibrium) -> Nash:
-        game = self._game
-        blocks = rest.second_order_part.blocks
-        if not self.system.keeps_equilibria:
-            size = max([1e-300, *(np.abs(block).max() for block in blocks.values())])
-            tolerance = max(1e-8, ACCUMULATED * game.precision) * size * max(1, np.abs(rest.point).max())
-            if np.abs(game.gradients(rest.point)).max() > tolerance:
-                return Nash.NO
-        lowest = min(definiteness(blocks.get((p, p), np.zeros((1, 1))), game.precision) for p in game.players)
-        return Nash.STRICT if lowest > 0 else Nash.NO if lowest < 0 else Nash.WEAK
+    def _about_the_point(self, found: FullSpectrum) -> JsonObject:
+        rest = self._at(self.values)[1]
+        is_stationary = rest.doubt != AWAY and (self.system.keeps_equilibria or has_no_gradient(self._game, rest))
+        return {
+            "neutral_roots": rest.neutral_roots,
+            "nash": nash_of(rest) if is_stationary else Nash.NO,
+            "minimax": minimax_of(self._game, rest) if is_stationary else None,
+            "equilibrium": self._by_player(rest.point),
+            "residual": rest.residual,
+            "sense": rest.doubt,
+        }
+
+    def _by_player(self, point: Floats) -> dict[str, list[float]]:
+        return {player: part[:, 0].tolist() for player, part in self._game.split(point).items()}
 
 
 @dataclass
@@ -135,15 +145,10 @@ class ModalLinearisation(_FloatingLinearisation):
         names = list(self.free)
         values = self.modes.coupling.values
         values = values[np.linspace(0, len(values) - 1, min(len(values), _SEARCHED_MODES)).astype(int)]
-        coupled = objective_by(plan_of(modes.coupled, open_grid([*names, modes.name], {})))
-        idle = [objective_by(plan_of(one, open_grid(names, {}))) for one in modes.idle]
-
-        def over_modes(points: Floats) -> Floats:
-            table = np.concatenate([np.repeat(points, len(values), axis=1), [np.tile(values, points.shape[1])]])
-            slowest = [coupled(table).reshape(points.shape[1], -1).max(axis=1)] if len(values) else []
-            return np.asarray(np.max([*slowest, *(objective(points) for objective in idle)], axis=0))
-
-        return Search(over_modes, FULL_EFFORT // 2)
+        parts = [(objective_by(plan_of(one, open_grid(names, {}))), np.zeros((0, 1))) for one in modes.idle]
+        if len(values):
+            parts.append((objective_by(plan_of(modes.coupled, open_grid([*names, modes.name], {}))), values[None]))
+        return Search(partial(_worst_of, parts), FULL_EFFORT // 2)
 
     def measured(self, generator: Random, stored: list[float]) -> Measurement:
         radius = measured_radius_by_modes(*self._at(self.values), self.modes.coupling, generator.getrandbits(32))
@@ -151,17 +156,27 @@ class ModalLinearisation(_FloatingLinearisation):
 
 
 class DenseLinearisation(_FloatingLinearisation):
+    @property
+    def seconds_per_cell(self) -> float:
+        return spectrum_seconds(self._size)
+
     def affordable_measurements(self, wanted: int) -> int:
         return min(wanted, max(4, int(10 / spectrum_seconds(self._size))))
 
+    def _check_affordable(self, spectra: int) -> None:
+        check_affordable(self._size, spectra)
+
+    def _spectrum_at(self, values: Values, with_error: bool = True) -> FullSpectrum:
+        return full_spectrum(*self._at(values), with_error)
+
     def _spectrum(self) -> FullSpectrum:
-        check_affordable(self._size, 1)
-        return full_spectrum(*self._at(self.values))
+        self._check_affordable(1)
+        return self._spectrum_at(self.values)
 
     def _margin(self, point: Values, with_error: bool = True) -> tuple[float, bool]:
         """NaN where it is undefined, and whether it is unsure."""
         try:
-            found = full_spectrum(*self._at({**self.values, **point}), with_error)
+            found = self._spectrum_at({**self.values, **point}, with_error)
         except UndefinedError:
             if not point:
                 raise
@@ -171,7 +186,7 @@ class DenseLinearisation(_FloatingLinearisation):
     def over(self, grid: Grid, runner: Runner) -> FieldMaker:
         if runner.engine is Engine.CUDA:
             raise InputError("This game needs full spectra, which LAPACK finds on the CPU. Leave the engine out.")
-        check_affordable(self._size, grid.size)
+        self._check_affordable(grid.size)
 
         def fields(part: Grid, progress: Progress | None) -> Fields:
             margins = np.empty(part.size)
@@ -190,9 +205,9 @@ class DenseLinearisation(_FloatingLinearisation):
 
     def search(self, bounds: Box) -> Search:
         effort = 120 * len(self.free)
-        if expected_points(effort) * spectrum_seconds(self._size) > _GLOBAL_SEARCH_SECONDS:
+        if expected_points(effort) * self.seconds_per_cell > _GLOBAL_SEARCH_SECONDS:
             effort = min(20 * len(self.free), LOCAL_BELOW - 1)
-        check_affordable(self._size, expected_points(effort))
+        self._check_affordable(expected_points(effort))
 
         def objective(points: Floats) -> Floats:
             margins = [self._margin(dict(zip(self.free, point)), with_error=False)[0] for point in points.T.tolist()]
@@ -203,3 +218,80 @@ class DenseLinearisation(_FloatingLinearisation):
     def measured(self, generator: Random, stored: list[float]) -> Measurement:
         radius = measured_radius(*self._at(self.values), self._size, generator.getrandbits(32))
         return Measurement(radius, 1 - radius, _FLOAT_NOISE)
+
+
+@dataclass
+class SpectralLinearisation(DenseLinearisation):
+    """The Jacobian's eigenvalues are found once, and each cell is then a scalar polynomial for each."""
+
+    eigenvalues: Eigenvalues
+
+    @property
+    def polynomials_per_cell(self) -> int:
+        return len(self.eigenvalues.values)
+
+    @property
+    def seconds_per_cell(self) -> float:
+        return 1e-6 * self.polynomials_per_cell
+
+    def over(self, grid: Grid, runner: Runner) -> FieldMaker:
+        return partial(fields_over_eigenvalues, self.eigenvalues, runner)
+
+    def search(self, bounds: Box) -> Search:
+        """It sees the outermost eigenvalues in every direction and a spread of others; its result is judged on all."""
+        found = self.eigenvalues
+        names = list(self.free)
+        values = np.sort_complex(found.values)
+        turns = np.exp(-1j * np.linspace(0, np.pi, _SEARCHED_MODES // 2))[:, None]
+        ends = [(turns * own).real.argmax(axis=1) for own in (values, 1 / np.where(values == 0, 1, values).conj())]
+        spread = np.linspace(0, len(values) - 1, _SEARCHED_MODES // 2).astype(int)
+        values = values[np.unique(np.concatenate([*ends, spread]))]
+        groups = ((found.real, values[values.imag == 0]), (found.paired, values[values.imag != 0]))
+        grid = open_grid([*names, *found.names], {})
+        parts = [(objective_by(plan_of(one, grid)), np.stack([own.real, own.imag])) for one, own in groups if len(own)]
+        if found.idle:
+            parts.append((objective_by(plan_of(found.idle, open_grid(names, {}))), np.zeros((0, 1))))
+        return Search(partial(_worst_of, parts), FULL_EFFORT // 2)
+
+
+def _worst_of(parts: list[tuple[Objective, Floats]], points: Floats) -> Floats:
+    """Each objective takes the points with each column of its table after them."""
+    count = points.shape[1]
+    each = (f(np.concatenate([points.repeat(table.shape[1], axis=1), np.tile(table, count)])) for f, table in parts)
+    return np.asarray(np.max([values.reshape(count, -1).max(axis=1) for values in each], axis=0))
+
+
+class OperatorLinearisation(DenseLinearisation):
+    """For a game of functions that is too large for a matrix."""
+
+    @property
+    def seconds_per_cell(self) -> float:
+        return 1 + 5e-5 * self._size
+
+    @cached_property
+    def _location(self) -> Location:
+        if not self.system.keeps_equilibria:
+            raise InputError("This method moves the equilibria, so a game of functions can only simulate it.")
+        return cast(FunctionGame, self._game).location(column(self.system.equilibrium), column(self.system.guess))
+
+    @cached_property
+    def _tangent(self) -> ArrayGame:
+        return cast(FunctionGame, self._game).tangent(self._location.point)
+
+    def _check_affordable(self, spectra: int) -> None:
+        if (hours := spectra * self.seconds_per_cell / 3600) > 24:
+            raise LimitError(f"This needs {spectra:,} spectra, which take about {hours:,.0f} hours. Use fewer cells.")
+
+    def _spectrum_at(self, values: Values, with_error: bool = True) -> FullSpectrum:
+        play = ArrayPlay.at(self._tangent, self.system.training, values)
+        with np.errstate(all="ignore"):
+            found = outermost_roots(lambda vector: play.step(vector.reshape(-1, 1))[:, 0], self._size)
+        return replace(found, is_unsure=True, sense=self._location.doubt) if self._location.doubt else found
+
+    def _about_the_point(self, found: FullSpectrum) -> JsonObject:
+        point, residual, doubt = self._location
+        about = {"equilibrium": self._by_player(point), "residual": residual, "sense": found.sense}
+        return about | {"neutral_roots": 0, "nash": Nash.NO if doubt == AWAY else None}
+
+    def measured(self, generator: Random, stored: list[float]) -> Measurement:
+        raise LimitError(f"check fits a whole matrix, which needs {MOST_DENSE:,} weights at most. Use simulate.")

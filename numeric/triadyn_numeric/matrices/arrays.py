@@ -30,7 +30,7 @@ def read_with_precision(given: object, name: str, dimensions: int) -> tuple[Floa
     One row or one column serves as a vector.
     """
     try:
-        array = np.asarray(_from_file(Path(given)) if isinstance(given, str | Path) else given)
+        array = np.asarray(from_file(given, name) if isinstance(given, str | Path) else given)
         if np.iscomplexobj(array):
             raise ValueError("it is complex")
         if max(array.shape, default=0) > MOST_ROWS:
@@ -42,9 +42,7 @@ def read_with_precision(given: object, name: str, dimensions: int) -> tuple[Floa
     except InputError:
         raise
     except (ValueError, TypeError, EOFError) as error:
-        raise InputError(
-            f"Cannot read {name} as real numbers ({shorten(error)}). Give an array, a .npy or a UTF-8 .csv file."
-        ) from None
+        raise _unreadable(name, error) from None
     if dimensions == 1 and array.size == max(array.shape, default=1):
         array = array.reshape(-1)
     if array.ndim != dimensions or not array.size:
@@ -65,7 +63,17 @@ def _precision(dtype: np.dtype) -> float:
     return float(steps[(1 + steps).astype(dtype).astype(float) == 1 + steps].min())
 
 
-def _from_file(path: Path) -> np.ndarray:
-    if path.suffix.lower() == ".npy" and path.is_file():
+def from_file(given: object, name: str) -> np.ndarray:
+    path = Path(str(given))
+    if path.suffix.lower() != ".npy" or not path.is_file():
+        return read_table(path).numbers
+    try:
         return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-    return read_table(path).numbers
+    except (ValueError, EOFError) as error:
+        raise _unreadable(name, error) from None
+
+
+def _unreadable(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"Cannot read {name} as real numbers ({shorten(error)}). Give an array, a .npy or a UTF-8 .csv file."
+    )

@@ -1,5 +1,6 @@
 """The equilibrium of a game on arrays, and the set of equilibria that it lies in."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -27,17 +28,29 @@ class ArrayEquilibrium:
     """A basis of the set of equilibria through the point."""
     is_degenerate: bool = False
     """Whether the Jacobian is singular in directions that are not equilibria."""
+    residual: float | None = None
+    doubt: str = ""
+    """Why the linearisation gives no verdict; empty if it does."""
 
     @property
     def neutral_roots(self) -> int:
         return 0 if self.is_degenerate else self.neutral.shape[1]
 
 
+class SelfLocatingGame(ArrayGame):
+    @abstractmethod
+    def equilibrium(self, given: Floats | None, guess: Floats | None) -> ArrayEquilibrium: ...
+
+
 def check_linear(dynamics: Dynamics) -> None:
     if dynamics.drivers:
-        raise InputError("Random orders and schedules need a game with formulas. Use a fixed order and values.")
+        raise InputError(
+            "Without formulas, random orders and schedules can only be simulated. Use a fixed order and values."
+        )
     if dynamics.no_linearisation or not dynamics.training.structure.is_linear:
-        raise InputError(dynamics.no_linearisation or "This method is nonlinear, so matrix games can only simulate it.")
+        raise InputError(
+            dynamics.no_linearisation or "This method is nonlinear, so without formulas it can only be simulated."
+        )
 
 
 def equilibrium_of(dynamics: Dynamics, play: ArrayPlay | None = None) -> ArrayEquilibrium:
@@ -50,7 +63,9 @@ def equilibrium_of(dynamics: Dynamics, play: ArrayPlay | None = None) -> ArrayEq
             dynamics.derived["equilibrium"] = solver.of_the_game()
         return cast(ArrayEquilibrium, dynamics.derived["equilibrium"])
     if not isinstance(game, QuadraticGame) or play is None:
-        raise InputError("This method moves the equilibria, so a nonlinear matrix game can only simulate it.")
+        raise InputError(
+            "This method moves the equilibria, so a nonlinear matrix game or a game of functions can only simulate it."
+        )
     origin = np.zeros((game.size, 1))
     jacobian = replace(play, game=game.second_order_part(origin)).residuals(np.eye(game.size))
     return solver.of_linear(jacobian, play.residuals(origin))
@@ -86,6 +101,8 @@ class _Solver:
     def of_the_game(self) -> ArrayEquilibrium:
         game = self.game
         origin = np.zeros((self.game.size, 1))
+        if isinstance(game, SelfLocatingGame):
+            return game.equilibrium(self.given, self.guess)
         if not isinstance(game, QuadraticGame):
             return confirmed(game, self._by_newton() if self.given is None else self.given)
         offset = game.gradients(origin)

@@ -10,6 +10,7 @@ from itertools import accumulate, product
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse.linalg
 import sympy as sp
 
 from triadyn_core.arrays import Floats, Indices
@@ -25,6 +26,25 @@ from triadyn_symbolic.typed.scope import Scope
 Blocks = dict[tuple[str, str], Array]
 ACCUMULATED = 16
 """How many times its precision an entry may be off, after the user's own sums and products."""
+_SINGULAR = "The method's equations are singular at these values. Choose other values."
+NEWTON_STEPS = 50
+MOST_DENSE = 1_500
+"""Above so many weights, a game of functions is known only by products with its Jacobian."""
+
+
+def has_settled(new: Array, old: Array, first: Array, precision: float) -> Array:
+    """Newton's method squares its error, so after a step this short only rounding is left."""
+    return abs(new - old).max() <= precision**0.5 * (abs(new).max() + abs(first).max())
+
+
+def krylov_solution(applied: Callable[[Floats], Floats], target: Floats, precision: float, positive: bool) -> Floats:
+    operator = scipy.sparse.linalg.LinearOperator((len(target),) * 2, applied, dtype=float)
+    found = scipy.sparse.linalg.gmres(operator, target, rtol=precision**0.75, restart=50, maxiter=20)[0]
+    if np.linalg.norm(applied(found) - target) > 10 * precision**0.5 * np.linalg.norm(target):
+        raise UndefinedError(_SINGULAR)
+    if positive and found @ target < 0:
+        raise UndefinedError("A loss has no minimum nearby, so it has no best response. Choose another method.")
+    return np.asarray(found)
 
 
 class ArrayGame(AbstractGame, Field, ABC):
@@ -33,6 +53,7 @@ class ArrayGame(AbstractGame, Field, ABC):
     `precision` is the relative error of its numbers, and `source` says where they came from.
     """
 
+    is_matrix_free = False
     equilibrium_hint = "Give it exactly with equilibrium={…}, or a point close to it with near={…}."
 
     def __init__(
@@ -105,6 +126,10 @@ class ArrayGame(AbstractGame, Field, ABC):
             images = operator(dict(zip(right, np.split(columns, ends[:-1]))))
             return np.concatenate([images[player] for player in right])
 
+        if self.is_matrix_free:
+            targets = np.concatenate(list(right.values())).T
+            found = [krylov_solution(lambda v: applied(v[:, None])[:, 0], b, EPSILON, positive) for b in targets]
+            return dict(zip(right, np.split(np.stack(found, axis=1), ends[:-1])))
         # What the operator does to one arbitrary vector identifies it, so a constant one is factorised once.
         key = applied(np.random.default_rng(0).normal(size=(ends[-1], 1))).tobytes()
         if (factors := self._factorised.get(key)) is None:
@@ -116,11 +141,22 @@ class ArrayGame(AbstractGame, Field, ABC):
                 )
             factors, pivots, failed = scipy.linalg.lapack.dgetrf(matrix)
             if failed:
-                raise UndefinedError("The method's equations are singular at these values. Choose other values.")
+                raise UndefinedError(_SINGULAR)
             factors = factors, pivots
             self._factorised = dict([*self._factorised.items()][-3:]) | {key: factors}
         solution = scipy.linalg.lu_solve(factors, np.concatenate(list(right.values())), check_finite=False)
         return dict(zip(right, np.split(solution, ends[:-1])))
+
+    def converged(self, improve: Callable[[Point], Point], start: Point) -> Point:
+        if (runs := max(array.shape[1] for array in start.values())) > 1:
+            raise InputError(f"This method solves equations of its own, and cannot make {runs} runs at once to check.")
+        point = start
+        for _ in range(NEWTON_STEPS):
+            last, point = point, improve(point)
+            new, old, first = (np.concatenate(list(own.values())) for own in (point, last, start))
+            if has_settled(new, old, first, EPSILON):
+                return point
+        raise UndefinedError("Newton's method does not solve this method's equations here. Take a smaller step.")
 
     def __repr__(self) -> str:
         return f"<{self.source['name']} matrix game, dimensions {self.sizes}>"

@@ -9,7 +9,6 @@ from triadyn_core.methods.base import Method
 from triadyn_core.methods.play import State, at_rest, play_round, rest_residual
 from triadyn_numeric.matrices.game import ArrayGame
 from triadyn_symbolic.model.parameters import Values
-from triadyn_symbolic.model.rules import converted
 from triadyn_symbolic.model.training import Training
 
 
@@ -22,10 +21,7 @@ class ArrayPlay:
     @staticmethod
     def at(game: ArrayGame, training: Training, values: Values | None) -> "ArrayPlay":
         """NumPy's floats, unlike Python's, may be divided by zero."""
-        rules = {
-            p: converted(rule, lambda _, value: np.float64(value)) for p, rule in training.rules_at(values).items()
-        }
-        return ArrayPlay(game, training, rules)
+        return ArrayPlay(game, training, training.rules_at(values, training.drivers.phases[0], np.float64))
 
     def resting(self, point: Floats) -> State:
         return at_rest(self.game, self.rules, self.game.split(point))

@@ -24,6 +24,7 @@ class FullSpectrum:
     margin: float
     error: float
     is_unsure: bool
+    sense: str = ""
 
 
 def check_affordable(size: int, spectra: int) -> None:
@@ -76,7 +77,7 @@ def full_spectrum(play: ArrayPlay, rest: ArrayEquilibrium, with_error: bool = Tr
     is_unsure = -error <= margin <= min(error, rounding ** (1 / _LARGEST_JORDAN_BLOCK))
     if rest.is_degenerate and (margin >= 0 or is_unsure):
         return FullSpectrum(roots, 0.0, error, True)
-    return FullSpectrum(roots, margin, error, is_unsure)
+    return FullSpectrum(roots, margin, error, is_unsure or bool(rest.doubt))
 
 
 def _condition(matrix: Floats, root: complex, rounding: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import sympy as sp
@@ -23,7 +23,7 @@ from triadyn_symbolic.model.distributions import draw
 from triadyn_symbolic.model.drivers import STREAM
 from triadyn_symbolic.model.driving import steady_round
 from triadyn_symbolic.model.parameters import Binding, Values
-from triadyn_symbolic.model.system import System, check_formulas, check_system
+from triadyn_symbolic.model.system import System, check_system, check_whole_step
 from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import read_number
 
@@ -32,6 +32,7 @@ Start = Sequence[object] | Mapping[str, object]
 
 
 REPEAT = "repeat"
+_REMAINDER = object()
 _SEED = sp.Symbol("_seed")
 
 
@@ -54,10 +55,14 @@ class Draws(NamedTuple):
 def by_variable(system: System, given: Start, what: str) -> dict[str, object]:
     """One entry for each variable, from a list in the variables' order or from a dictionary."""
     names = system.positions
+    given = cast(Start, system.spelled_out(given))
     if isinstance(given, Mapping):
         entries = canonical_keys(given, what)
         for name in entries.keys() - set(names):
             raise unknown(f"variable in the {what}:", name, names)
+        for simplex in system.simplices:
+            if len(left := [name for name in simplex if name not in entries]) == 1:
+                entries[left[0]] = _REMAINDER
         if missing := [name for name in names if name not in entries]:
             raise InputError(f"The {what} has no value for {', '.join(missing)}. Give one for each variable.")
         return {name: entries[name] for name in names}
@@ -67,6 +72,25 @@ def by_variable(system: System, given: Start, what: str) -> dict[str, object]:
             f"The {what} has {len(listed)} values, but needs {len(names)}: one each for {', '.join(names)}."
         )
     return dict(zip(names, listed))
+
+
+def _on_simplices(system: System, given: dict[str, sp.Expr], grid: Grid, what: str) -> list[sp.Expr]:
+    """Each position. A strategy's entries are weights, unless one is left out to take what the others leave."""
+    entries = dict(given)
+    ends = [
+        {sp.Symbol(name): axis[int(pick(axis.floats))] for name, axis in grid.axes.items()}
+        for pick in ((np.argmin, np.argmax) if system.simplices else ())
+    ]
+    for simplex in system.simplices:
+        rest = 1 - sum(given.get(name, 0) for name in simplex)
+        weights = [given.get(name, rest) for name in simplex]
+        if any(min(own := [w.xreplace(end) for w in weights]) < 0 or max(own) == 0 for end in ends):
+            raise InputError(
+                f"The {what} gives {', '.join(simplex)} a negative probability, or none at all. Give them weights "
+                "that are not negative; those need not add up to 1."
+            )
+        entries |= {name: weight / sp.Add(*weights) for name, weight in zip(simplex, weights)}
+    return [entries[name] for name in system.positions]
 
 
 @dataclass(frozen=True)
@@ -92,11 +116,12 @@ class RunGrid:
     def of(
         system: System, values: Values | None, start: Start, target: Start | None, draws: Draws | None = None
     ) -> "RunGrid":
-        check_formulas(system)
+        check_whole_step(system)
         step_map = system.running
         needed = [symbol for symbol in step_map.parameters if symbol != STREAM]
         parameters = Grid.of(values or {})
-        starts = Grid.of(by_variable(system, start, "start"))
+        entries = by_variable(system, start, "start")
+        starts = Grid.of({name: value for name, value in entries.items() if value is not _REMAINDER})
         binding = system.bind(parameters.fixed, free=parameters.axes, needed=needed)
         _refuse_undefined(system, binding)
         names = {v: fresh(f"start_{v}", [*system.parameters, *system.variables]) for v in starts.axes}
@@ -105,10 +130,8 @@ class RunGrid:
         if draws and draws.repeats:
             repeat = sp.Symbol(fresh(REPEAT, [*grid.axes, *system.parameters, *system.variables]))
             grid = Grid(grid.axes | {repeat.name: Span(sp.S.Zero, sp.Integer(draws.repeats - 1), draws.repeats)}, {})
-        first = [
-            sp.Symbol(names[v]) if v in names else read_number(starts.fixed[v], f"The start of {v}")
-            for v in system.positions
-        ]
+        known = {v: read_number(value, f"The start of {v}") for v, value in starts.fixed.items()}
+        first = _on_simplices(system, known | {v: sp.Symbol(name) for v, name in names.items()}, grid, "start")
         if any(
             not v.free_symbols and not np.isfinite(approximate(v))
             for v in (*first, *(binding.get(s, s) for s in needed))
@@ -125,7 +148,8 @@ class RunGrid:
             centre = Target.default(system, binding, axes)
         else:
             goal = by_variable(system, target, "target")
-            centre = Target.fixed([read_number(value, f"The target of {name}") for name, value in goal.items()])
+            known = {v: read_number(x, f"The target of {v}") for v, x in goal.items() if x is not _REMAINDER}
+            centre = Target.fixed(_on_simplices(system, known, grid, "target"))
         setup = record_without_overflow(axes, outputs, [(_SEED, sp.Integer(draws.seed if draws else 0))])
         steady = RunGrid.of(steady_round(system), values, start, None, draws) if system.drivers else None
         return RunGrid(grid, parameters, starts, inputs, centre, setup, draws, steady)

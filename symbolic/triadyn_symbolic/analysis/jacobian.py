@@ -60,6 +60,9 @@ class Characteristic:
         root = self.ring.ratio(ROOT).numerator
         return Characteristic(self.ring, reduce(lambda total, c: total * root + c, reversed(coefficients)))
 
+    def without_zeros(self, count: int) -> "Characteristic":
+        return self._of(self.coefficients[count:]) if count else self
+
     def without_ones(self, count: int) -> "Characteristic":
         """With `count` roots at 1 removed."""
         coefficients = self.coefficients
@@ -142,11 +145,15 @@ class Jacobian:
     @cached_property
     def reduced(self) -> "Characteristic":
         """Without the neutral roots."""
-        return self.characteristic.without_ones(self.neutral).divided(self.rate)
+        return self._along_simplices.without_ones(self.neutral).divided(self.rate)
+
+    @property
+    def _along_simplices(self) -> Characteristic:
+        return self.characteristic.without_zeros(self.step_map.off_simplex)
 
     def shown_polynomial(self, removed: int = 0) -> Characteristic:
         """Without `removed` neutral roots, and for a flow in its own eigenvalues."""
-        return self.characteristic.without_ones(removed).moved(self.step_map.region.origin)
+        return self._along_simplices.without_ones(removed).moved(self.step_map.region.origin)
 
     @cached_property
     def shown_matrix(self) -> sp.ImmutableMatrix:

@@ -29,11 +29,18 @@ def resting_form(system: System) -> RestingForm:
         raise InputError(system.no_linearisation) if system.no_linearisation else LimitError(system.no_analysis)
     step_map = system.step_map
     state = {symbol: _at_rest(system, value) for symbol, value in zip(step_map.state, step_map.rest)}
+    gaps = []
+    choices = set()
     for symbol, expression in step_map.assignments:
-        state[symbol] = _at_rest(system, substitute(expression, state))
-    gaps = (substitute(output, state) - state[symbol] for symbol, output in zip(step_map.state, step_map.outputs))
+        known = system.known_at_rest.get(symbol)
+        if known is not None and known.is_Symbol:
+            gaps.append(substitute(expression, state) - known)
+        elif known is not None:  # Its kinks are no kinks of the projection.
+            choices.add(expression)
+        state[symbol] = _at_rest(system, substitute(expression, state)) if known is None else known
+    gaps += [substitute(output, state) - state[symbol] for symbol, output in zip(step_map.state, step_map.outputs)]
     rows = tuple({column: substitute(slope, state) for column, slope in row.items()} for row in step_map.derivatives)
-    delicate = tuple(e for e in step_map.expressions if next(guards(e, step_map.moving), None))
+    delicate = tuple(e for e in step_map.expressions if e not in choices and next(guards(e, step_map.moving), None))
     return RestingForm(rows, delicate, state, tuple(gap for gap in gaps if _at_rest(system, gap) != 0))
 
 
@@ -44,7 +51,7 @@ def _at_rest(system: System, value: sp.Expr) -> sp.Expr:
         return variables[system.sources.index(value)]
     if is_finite(shorter := value.xreplace({e: sp.S.Zero for e in system.rest_equations if not e.is_Atom})):
         value = shorter
-    if value.is_Atom:
+    if value.is_Atom or system.simplices:  # A strategy's equations of rest are no factors of its steps.
         return value
     for variable, equation in zip(variables, system.rest_equations):
         if not equation.free_symbols.intersection(variables) <= value.free_symbols | {variable}:

@@ -31,6 +31,7 @@ def enclosed_spectrum(local: Jacobian, entries: Callable[[], Sequence[flint.arb]
         for row in local.rows:
             composed.append(sum((composed[source] * next(values) for source in row), flint.arb_mat(1, size)))
         found = flint.arb_mat([row.entries() for row in composed[-size:]]).charpoly().coeffs()
+        found = found[local.step_map.off_simplex :]
         for _ in range(local.neutral):
             found = divide_out_one(found)[0]
         return list(found) if local.rate == 1 else [c * ball(local.rate) ** k for k, c in enumerate(found)]

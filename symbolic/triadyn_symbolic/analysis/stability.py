@@ -10,18 +10,14 @@ from triadyn_core import limits
 from triadyn_core.display import Tabular
 from triadyn_core.errors import EquilibriumError, NoneFoundError, UndefinedError, shorten
 from triadyn_core.vocabulary import Nash, Verdict
-from triadyn_symbolic.algebra.calculus import derivative
-from triadyn_symbolic.algebra.ring import tidy, vanishes
 from triadyn_symbolic.algebra.roots import RootLocation, largest_block_on_boundary
 from triadyn_symbolic.analysis.jacobian import Jacobian
 from triadyn_symbolic.analysis.linearise import Setting, at_values, is_linear
+from triadyn_symbolic.analysis.optimality import Optimality
 from triadyn_symbolic.analysis.spectrum import constants_of, spectrum_of
-from triadyn_symbolic.expressions.building import substitute
-from triadyn_symbolic.expressions.constants import approximate, as_float, as_mpf, is_tiny, precision, sign
+from triadyn_symbolic.expressions.constants import approximate, as_float, as_mpf, precision
 from triadyn_symbolic.expressions.enclosed import Enclosed
 from triadyn_symbolic.fixed_points.search import all_equilibria
-from triadyn_symbolic.model.dynamics import Dynamics
-from triadyn_symbolic.model.game import Game
 from triadyn_symbolic.model.parameters import Binding
 from triadyn_symbolic.model.system import System
 
@@ -48,7 +44,9 @@ class Stability(Tabular):
         values: Those of the parameters.
         error: A bound on the radius's error, if that comes from a dense matrix or could not be parted from 1.
         abscissa: For a flow, the largest real part among `roots`. Its radius is e to that power.
-        sense: With noise or a schedule, what the roots and the radius are of.
+        sense: What the roots and the radius are of, where that needs saying, as with noise or a schedule.
+        minimax: In a zero-sum game of two, whether the point is a strict local minimax, in which the minimiser leads.
+        residual: In a game of functions, the largest entry of any player's gradient at the point.
 
     >>> td.stability(td.Recurrence("x[t+1] = 2*x[t] - x[t-1]")).neutral_roots
     1
@@ -68,6 +66,8 @@ class Stability(Tabular):
     error: float | None = None
     abscissa: float | None = None
     sense: str = ""
+    minimax: bool | None = None
+    residual: float | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         """mpmath would round its numbers to the global precision on the way back."""
@@ -79,6 +79,8 @@ class Stability(Tabular):
         verdict = str(self.verdict)
         if self.growth is not None:
             verdict += f": iterates grow like t^{self.growth}" if self.growth else ": iterates stay bounded"
+        elif self.verdict is Verdict.INCONCLUSIVE and self.residual is not None:
+            verdict += "" if self.sense else ": the radius cannot be parted from 1; simulate"
         elif self.verdict is Verdict.INCONCLUSIVE and self.error:
             verdict += ": the radius cannot be parted from 1; see normal_form, or simulate"
         elif self.verdict is Verdict.INCONCLUSIVE:
@@ -97,7 +99,12 @@ class Stability(Tabular):
             facts["about"] = self.sense
         if self.error:
             facts |= {name: f"{facts[name]} ± {self.error:.1g}" for name in ("radius", "margin")}
-        return facts | ({"local Nash": str(self.nash)} if self.nash is not None else {})
+        further = {
+            "residual": None if self.residual is None else f"{self.residual:.2g}",
+            "local Nash": None if self.nash is None else str(self.nash),
+            "strict local minimax": None if self.minimax is None else "yes" if self.minimax else "no",
+        }
+        return facts | {name: fact for name, fact in further.items() if fact}
 
     def table(self) -> list[tuple[str, str]]:
         return [("", ""), *self.facts().items()]
@@ -141,6 +148,7 @@ def stability_of(system: System, binding: Binding, local: Jacobian, digits: int 
         if verdict is Verdict.MARGINAL and not system.noise:
             growth = largest_block_on_boundary(local.matrix, constants_of(local.characteristic), region) - 1
         roots = spectrum.roots()
+    optimality = Optimality.of(system, binding, local.equilibrium.point)
     return Stability(
         verdict,
         as_mpf(radius) if digits else as_float(radius),
@@ -148,13 +156,14 @@ def stability_of(system: System, binding: Binding, local: Jacobian, digits: int 
         growth,
         local.neutral_roots,
         tuple(roots),
-        _nash(system, binding, local.equilibrium.point),
+        optimality.nash if optimality else None,
         {variable.name: value for variable, value in local.equilibrium.point.items()},
         {symbol.name: binding[symbol] for symbol in sorted(binding, key=str) if symbol.name in system.parameters},
         digits,
         spectrum.error or None,
         None if region.is_bounded else -as_float(gap) + 0.0,
         sense_of(system),
+        optimality.minimax if optimality else None,
     )
 
 
@@ -177,39 +186,3 @@ def _has_a_stable_orbit(setting: Setting) -> bool:
     if not found.is_complete:
         raise EquilibriumError("The cycles could not all be listed with a proof. Assume bounds on the variables.")
     return False
-
-
-def _nash(system: System, binding: Binding, point: Binding) -> Nash | None:
-    if (
-        not isinstance(system, Dynamics)
-        or not isinstance(game := system.game, Game)
-        or system.drivers.schedule.keys() & game.parameters
-    ):
-        return None
-
-    def at_rest(expression: sp.Expr) -> sp.Expr:
-        value = substitute(substitute(system.noise.mean(expression), binding), point)
-        return sp.S.Zero if value.has(Enclosed) and is_tiny(value) else value if value.has(Enclosed) else tidy(value)
-
-    found = Nash.STRICT
-    for player, own in game.variables.items():
-        gradient = game.gradients[player]
-        if not system.keeps_equilibria and not all(vanishes(at_rest(entry)) for entry in gradient):
-            return Nash.NO
-        hessian = sp.Matrix([[at_rest(derivative(entry, v)) for v in own] for entry in gradient])
-        if hessian.free_symbols:
-            return None
-        # A symmetric matrix has no negative eigenvalue exactly when det(λ + H) has no negative coefficient.
-        coefficients = [hessian[0]] if len(own) == 1 else _symmetric_coefficients(hessian)
-        signs = [0 if not c.is_Rational and is_tiny(c) else sign(c) for c in coefficients]
-        if min(signs) < 0:
-            return Nash.NO
-        if signs[-1] == 0:
-            found = Nash.WEAK
-    return found
-
-
-def _symmetric_coefficients(hessian: sp.Matrix) -> list[sp.Expr]:
-    names = {entry: sp.Dummy() for entry in hessian if not entry.is_Rational}
-    back = {name: entry for entry, name in names.items()}
-    return [c.xreplace(back) for c in (-hessian.applyfunc(lambda e: names.get(e, e))).charpoly().all_coeffs()]

@@ -15,11 +15,12 @@ from triadyn_symbolic.algebra.stability_region import Disc
 from triadyn_symbolic.closed_form.small_steps import USUAL_STEPS
 from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.fixed_points.problem import restated
+from triadyn_symbolic.model.constraints import BACKWARD
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.flow import Flow
 from triadyn_symbolic.model.parameters import Binding, Values
 from triadyn_symbolic.model.rules import converted
-from triadyn_symbolic.model.system import System, check_formulas
+from triadyn_symbolic.model.system import System, check_whole_step
 from triadyn_symbolic.perturbation.invariants import collected_in, invariants_of
 from triadyn_symbolic.perturbation.modified_equation import Field, along, modified_fields
 from triadyn_symbolic.typed.notation import line
@@ -50,7 +51,8 @@ class ContinuousLimit(Shown, Flow):
     """
 
     def __init__(self, system: System, binding: Binding, step: sp.Expr, fields: list[Field]) -> None:
-        variables = system.step_map.variables
+        last = _last_probabilities(system)
+        variables = [variable for variable in system.step_map.variables if variable not in last]
         self.system = system
         self.binding = binding
         self.step = step
@@ -63,9 +65,14 @@ class ContinuousLimit(Shown, Flow):
         # It takes the same values as the system, even those that this order does not depend on.
         self.hyperparameters = tuple(binding.get(symbol, symbol) for symbol in map(sp.Symbol, system.parameters))
         self.groups = {name: members for name, members in system.groups.items() if binding.keys().isdisjoint(members)}
-        equilibrium = system.equilibrium and {v: substitute(x, binding) for v, x in system.equilibrium.items()}
+        equilibrium, guess = (
+            point and {v: substitute(x, binding) for v, x in point.items() if v not in last}
+            for point in (system.equilibrium, system.guess)
+        )
+        inside = (sp.Symbol(name).xreplace(last) >= 0 for simplex in system.simplices for name in simplex)
+        assumption = sp.And(restated(system.assumption, binding | last), *inside)
         rates = {name: self._summed(terms) for name, terms in self.terms.items()}
-        super().__init__(rates, equilibrium, restated(system.assumption, binding), system.guess)
+        super().__init__(rates, equilibrium, assumption, guess)
 
     def _summed(self, terms: list[sp.Expr]) -> sp.Expr:
         return sp.Add(*(self.step**power * term for power, term in enumerate(terms)))
@@ -89,7 +96,8 @@ def continuous_limit(
     """The differential equations that training follows for a small step η, in the time t = η × rounds.
 
     Over a fixed time, the flow of order k errs by a multiple of η^(k+1), once the memory has settled. That needs a
-    memory that dies away, such as a momentum between −1 and 1. All the step sizes shrink together.
+    memory that dies away, such as a momentum between −1 and 1. All the step sizes shrink together. In a finite
+    game, each player's last probability is left out.
 
     Args:
         system: `Dynamics` whose memory is linear, or a `Recurrence`.
@@ -103,7 +111,7 @@ def continuous_limit(
     >>> td.continuous_limit(td.Dynamics(td.Game({"x": "x^2/2"}), td.GradientDescent()), order=2).terms
     {'x': [-x, -x/2, -x/3]}
     """
-    check_formulas(system)
+    check_whole_step(system)
     if not isinstance(order, Integral) or not 0 <= order <= _HIGHEST_ORDER:
         raise InputError(f"order must be a whole number from 0 to {_HIGHEST_ORDER}, not {order!r}.")
     if system.drivers:
@@ -129,8 +137,19 @@ def continuous_limit(
         given = binding | {symbol: small * size}
     if size == 0:
         raise InputError("With a step of 0 no time passes. Leave the step free, and take order=0.")
+    if any(guard.problem == BACKWARD for guard in system.requirements):
+        raise InputError(
+            "Projected steps follow no smooth flow. Leave the bounds out, or in a finite game use a rule for mixed "
+            "strategies, such as MultiplicativeWeights."
+        )
     with limits.deadline(_TOO_SLOW, 2 * limits.ALGEBRA_SECONDS):
+        step_map = step_map.without(_last_probabilities(system))
         return ContinuousLimit(system, binding, size, modified_fields(step_map, small, given, order + 1))
+
+
+def _last_probabilities(system: System) -> Binding:
+    """The flow leaves them out, since the others determine them."""
+    return {sp.Symbol(last): 1 - sum(map(sp.Symbol, others)) for *others, last in system.simplices}
 
 
 def _step_named(system: System, step: str | None) -> sp.Symbol:

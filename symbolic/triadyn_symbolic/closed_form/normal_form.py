@@ -28,7 +28,7 @@ from triadyn_symbolic.expressions.constants import as_mpf, precision, sign
 from triadyn_symbolic.expressions.enclosed import Enclosed
 from triadyn_symbolic.fixed_points.problem import describe
 from triadyn_symbolic.model.parameters import Binding, Values, with_values
-from triadyn_symbolic.model.system import System, check_formulas
+from triadyn_symbolic.model.system import System, check_whole_step
 from triadyn_symbolic.perturbation.centre_manifold import Bifurcation, CentreManifold
 from triadyn_symbolic.perturbation.quadratic_field import BALLS, EXACT, QuadraticField, Reals
 from triadyn_symbolic.perturbation.taylor import Taylor
@@ -124,7 +124,7 @@ def normal_form(system: System, values: Values | None = None) -> NormalForm:
     >>> str(found.kind), str(found.criticality), found.coefficient, str(found.verdict)
     ('flip', 'supercritical', -9, 'stable')
     """
-    check_formulas(system)
+    check_whole_step(system)
     if system.noise:
         raise InputError("A normal form is about dynamics without noise. Leave the noise out, or simulate.")
     binding = system.bind(values)

@@ -32,22 +32,7 @@ _SHARES = tuple(map(sp.Rational, ("1/2", "1/1000", "999/1000", "1/5", "4/5")))
 
 
 def stable_set(system: System, name: str, values: Values | None = None) -> sp.Set:
-    """The values of one parameter that meet the assumptions and have a stable equilibrium, or a stable cycle.
-
-    The verdict can change only where a root is on the circle, or an equilibrium appears or ends. All those values are
-    found with a proof, and each stretch between them is judged exactly.
-
-    Args:
-        system: `Dynamics`, a `Recurrence` or a `Flow`.
-        name: The parameter.
-        values: For the others. Any may stay free if one interval with formulas for its ends can be proved.
-
-    Returns:
-        A union of intervals. Their ends are exact or certified, and `.evalf()` gives them as decimals.
-
-    >>> td.stable_set(td.Recurrence("x[t+1] = r*x[t]*exp(-x[t])", assume="x > 0"), "r")
-    Interval.open(1, exp(2))
-    """
+    """Every critical value is found with a proof, and each stretch between them is judged exactly."""
     check_formulas(system)
     symbol = sp.Symbol(canonical(name))
     setting = assumed_setting(system, system.bind(values, free=[symbol.name]))

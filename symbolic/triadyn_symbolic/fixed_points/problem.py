@@ -26,8 +26,9 @@ from triadyn_symbolic.algebra.signs import POSITIVE, Signs
 from triadyn_symbolic.expressions.building import KINKED, substitute
 from triadyn_symbolic.expressions.cases import Cases
 from triadyn_symbolic.expressions.constants import sign
+from triadyn_symbolic.model.domains import Complementarity
 from triadyn_symbolic.model.parameters import Binding
-from triadyn_symbolic.model.ranges import ends_of
+from triadyn_symbolic.model.ranges import ends_of, is_open
 from triadyn_symbolic.model.step_map import is_affine
 from triadyn_symbolic.model.system import System, check_formulas, once_per_system
 from triadyn_symbolic.solving.branch import Branch
@@ -60,6 +61,8 @@ class RestProblem:
     """As a system's."""
     is_followed: bool = False
     """Whether a cycle is chosen by a guess, which may be near any of its points."""
+    complementarity: Complementarity | None = None
+    """As a system's."""
 
     @cached_property
     def parameters(self) -> set[sp.Symbol]:
@@ -225,6 +228,7 @@ def rest_problem(
         is_frozen=any(substitute(factor, binding) == 0 for factor in system.move_factors),
         images=tuple(tuple(substitute(x, binding) for x in image) for image in system.images),
         is_followed=bool(system.images and system.guess),
+        complementarity=system.complementarity and system.complementarity.given(binding),
     )
     if len(system.solved) > _REMEMBERED:
         system.solved.clear()
@@ -266,12 +270,7 @@ def read_within(system: System, within: object) -> sp.Basic:
     for name, given in canonical_keys({} if within is None else within, "bounds").items():  # type: ignore[arg-type,var-annotated]
         if name not in system.variables:
             raise unknown("variable in within:", name, system.variables)
-        low, high = (
-            None
-            if end is None or str(end).strip(" +-") in ("", "inf", "oo")
-            else read_number(end, f"A bound of {name}")
-            for end in ends_of(name, given)
-        )
+        low, high = (None if is_open(end) else read_number(end, f"A bound of {name}") for end in ends_of(name, given))
         if low is not None and high is not None and sign(high - low) < 0:
             raise InputError(f"The bounds of {name} run from {low} to {high}. Put the lower one first.")
         relations += [bound(sp.Symbol(name), end) for bound, end in ((sp.Ge, low), (sp.Le, high)) if end is not None]

@@ -19,6 +19,7 @@ from triadyn_symbolic.algebra.signs import Signs
 from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.expressions.constants import approximate, ball, precision
 from triadyn_symbolic.fixed_points.equilibrium import Equilibrium, GuardError, are_equal, finished, is_not_at_rest
+from triadyn_symbolic.fixed_points.faces import on_faces
 from triadyn_symbolic.fixed_points.orbits import is_on, orbit_of
 from triadyn_symbolic.fixed_points.problem import RestProblem
 from triadyn_symbolic.model.parameters import Binding
@@ -28,6 +29,7 @@ from triadyn_symbolic.solving.elimination import eliminate
 from triadyn_symbolic.solving.linear import rank_witness, solve_linear
 
 T = TypeVar("T")
+_FACE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,19 @@ def by_algebra(problem: RestProblem) -> Found:
         found = _collected(problem, [Solutions(tuple(_linear(problem)))])
         if not any(_fails_when_put_back(problem, equilibrium) for equilibrium in found.equilibria):
             return found
-    with suppress(LimitError), limits.deadline("", limits.ALGEBRA_SECONDS / 2):
-        found = _collected(problem, [eliminate(_with_equalities(way), problem.signs) for way in problem.unsolved])
+    ways = _by_faces(problem)
+    with suppress(LimitError), limits.deadline("", limits.ALGEBRA_SECONDS / 2 + _FACE_SECONDS * (len(ways) - 1)):
+        found = _collected(problem, [eliminate(_with_equalities(way), problem.signs) for way in ways])
         if not any(_fails_when_put_back(problem, equilibrium) for equilibrium in found.equilibria):
             return found
     return _collected(problem, [Solutions(tuple(problem.unsolved))])
+
+
+def _by_faces(problem: RestProblem) -> list[Branch]:
+    if problem.complementarity is None:
+        return problem.unsolved
+    split = ((way, on_faces(way, problem.complementarity)) for way in problem.unsolved)
+    return [branch for way, faces in split for branch in ([way] if faces is None else faces)]
 
 
 @once_per_problem

@@ -9,9 +9,10 @@ from triadyn_core.errors import InputError, LimitError, shorten
 from triadyn_core.json_types import JsonObject
 from triadyn_symbolic.algebra.stability_region import Disc
 from triadyn_symbolic.expressions.building import substitute
+from triadyn_symbolic.model.domains import BETTER
 from triadyn_symbolic.model.parameters import Values
 from triadyn_symbolic.model.repetition import repeated, with_memory_as_variables, written_out
-from triadyn_symbolic.model.system import System, check_formulas
+from triadyn_symbolic.model.system import System, check_whole_step
 from triadyn_symbolic.typed.scope import Scope
 
 
@@ -48,8 +49,13 @@ class Cycle(System):
         # A recurrence with delays has its sources only as they are at rest.
         own = system.sources if system.step_sizes or single.state == single.variables else ()
         self.sources = (*states[-1], *written, *(substitute(source, place) for place in places for source in own))
-        self.requirements = tuple(guard.given(place) for place in places for guard in system.requirements)
+        self.requirements = tuple(
+            guard.given(place) for place in places for guard in system.requirements if guard.problem != BETTER
+        )
         super().__init__(equilibrium, sp.And(*(system.assumption.xreplace(place) for place in places)), near)
+
+    def spelled_out(self, given: object, default: bool = False) -> object:
+        return self.system.spelled_out(given, default)
 
     def description(self) -> JsonObject:
         choices = ("equilibrium", "near")
@@ -62,7 +68,7 @@ class Cycle(System):
 
 
 def _check(system: System, rounds: int) -> None:
-    check_formulas(system)
+    check_whole_step(system)
     if not isinstance(rounds, Integral) or rounds < 1:
         raise InputError(f"The period of a cycle must be a whole number from 1 up, not {shorten(rounds)}.")
     if system.drivers:

@@ -9,6 +9,7 @@ from triadyn_core import limits
 from triadyn_core.errors import InputError, LimitError, unknown
 from triadyn_symbolic.algebra.ring import factors_in, without_factors
 from triadyn_symbolic.expressions.building import substitute
+from triadyn_symbolic.model.domains import BETTER
 from triadyn_symbolic.model.drivers import Drivers
 from triadyn_symbolic.model.noise import Noise
 from triadyn_symbolic.model.parameters import Binding
@@ -109,7 +110,10 @@ def _force(system: System, phases: list[Binding]) -> None:
     system.scope = Scope([variable.name for variable in whole.variables], system.scope.definitions)
     system.memory_at_rest = tuple(substitute(value, phases[0]) for value in single.rest)
     system.sources = (*states[-1], *written, *(substitute(source, place) for place in places for source in own))
-    system.requirements = tuple(guard.given(place) for place in places for guard in system.requirements)
+    system.requirements = tuple(
+        guard.given(place) for place in places for guard in system.requirements if guard.problem != BETTER
+    )
+    system.no_analysis = system.no_analysis or system.no_simulation
     moves = [variable - last for variable, last in zip(whole.variables, states[-1])]
     steps = set(system.step_map.parameters).difference(system.noise.symbols)
     system.rest_equations = tuple(without_factors(move, steps) for move in moves)

@@ -10,19 +10,24 @@ from triadyn_core.json_types import JsonObject
 from triadyn_core.methods.play import State, at_rest, play_round, rest_residual
 from triadyn_core.names import canonical
 from triadyn_symbolic.algebra.ring import without_factors
+from triadyn_symbolic.model.constraints import check_rules, constrained_rest, onto_simplices
+from triadyn_symbolic.model.domains import Simplex
 from triadyn_symbolic.model.drivers import Drivers
 from triadyn_symbolic.model.driving import drive
 from triadyn_symbolic.model.game import AbstractGame, Game
 from triadyn_symbolic.model.noise import GivenNoise, read_noise
 from triadyn_symbolic.model.order import Order
 from triadyn_symbolic.model.parameters import Binding, Values
+from triadyn_symbolic.model.responses import Responses
 from triadyn_symbolic.model.rules import Methods
 from triadyn_symbolic.model.sampling import Resample, Sampling
 from triadyn_symbolic.model.schedule import GivenSchedule, read_schedule
 from triadyn_symbolic.model.step_map import Slot, StepMap, needed_for
-from triadyn_symbolic.model.symbolic_field import SymbolicField, Vector
+from triadyn_symbolic.model.symbolic_field import SymbolicField
 from triadyn_symbolic.model.system import System
 from triadyn_symbolic.model.training import Training
+from triadyn_symbolic.model.vector import Vector
+from triadyn_symbolic.typed.reader import read_condition
 
 _TOO_SLOW = "This method takes too long to write out for this game. Give numbers to some symbols."
 
@@ -36,7 +41,8 @@ class Dynamics(System):
         order: "alternating" by default; "simultaneous", "maximizer-first", or stages such as "5*x > y, z".
             "shuffled" is one player at a time, in a new order each round, and "random" is one player a round. A
             `Periodic` of orders changes from round to round.
-        equilibrium: The exact point or family to analyse. It is solved for if left out.
+        equilibrium: The exact point or family to analyse. It is solved for if left out. In a finite game it may
+            be "uniform", or a list of probabilities for each player.
         assume: Inequalities such as "eta > 0, x > 0". Those on the variables choose the equilibrium.
         near: A point close to the equilibrium that is wanted.
         noise: Names in the losses or the methods that are drawn afresh each round, each with a list of equally likely
@@ -74,9 +80,10 @@ class Dynamics(System):
         self.step_sizes = training.step_sizes
         self.no_linearisation = training.no_linearisation
         self.has_formulas = isinstance(game, Game)
+        check_rules(game, training.rules)
         if isinstance(game, Game):
             with limits.deadline(_TOO_SLOW):
-                drivers = self._write_out(game, Sampling(own.noise, resample, training.turns))
+                drivers = self._write_out(game, Sampling(own.noise, resample, training.turns), assume)
             drive(self, drivers)
         elif own:
             raise InputError("Noise and schedules are for names in formulas, and this game has none. Leave them out.")
@@ -87,23 +94,38 @@ class Dynamics(System):
         self.groups = {name: members for name, members in training.groups.items() if name not in taken}
         super().__init__(equilibrium, assume, near)
 
-    def _write_out(self, game: Game, sampling: Sampling) -> Drivers:
+    def _write_out(self, game: Game, sampling: Sampling, assume: object) -> Drivers:
+        rules = self.training.rules
+        responses = Responses(game, read_condition(assume, self.scope) if assume not in (None, "") else sp.true)
+        field = SymbolicField(rules, responses, names_steps=False)
+        playing = SymbolicField(rules, responses, sampling=sampling)
+        resting = at_rest(field, rules, {player: Vector(own) for player, own in game.variables.items()})
+        self.step_map = self._played(playing, resting)
+        self.known_at_rest = playing.known_at_rest
+        self.no_simulation = responses.no_simulation
+        self.sources = (*game.losses.values(), *game.folded)
+        drivers = Drivers(sampling.noise, self.training.drivers.schedule | self._own_drivers.schedule)
+        steps = set(self.step_map.parameters).difference(game.parameters, sampling.noise.symbols)
+        if game.is_constrained:
+            found = constrained_rest(field, self.training, resting, steps)
+            self.rest_equations, self.requirements, complementarity, self.no_analysis = found
+            self.keeps_equilibria = complementarity is not None
+            self.complementarity = complementarity if drivers.symbols.isdisjoint(game.parameters) else None
+        else:
+            self._rest_freely(field, resting, steps)
+        self.requirements = (*field.requirements, *self.requirements)
+        return drivers
+
+    def _rest_freely(self, field: SymbolicField, resting: State, steps: set[sp.Symbol]) -> None:
         rules = self.training.rules
         drifting = self.training.drifting
-        field = SymbolicField(game, names_steps=False)
-        resting = at_rest(field, rules, {player: Vector(own) for player, own in game.variables.items()})
-        self.step_map = self._played(SymbolicField(game, sampling=sampling), resting)
         residuals = [rule.rest_direction(field, player, resting.point, rules) for player, rule in rules.items()]
         # Once one player rests where its gradient is not zero, the others' corrections do not vanish there either.
-        self.keeps_equilibria = not drifting and list(map(tuple, residuals)) == list(game.gradients.values())
+        self.keeps_equilibria = not drifting and list(map(tuple, residuals)) == list(field.game.gradients.values())
         if not self.keeps_equilibria:
-            steps = set(self.step_map.parameters).difference(game.parameters, sampling.noise.symbols)
-            residuals = [rest_residual(field, rules, player, resting, player in drifting) for player in game.players]
+            residuals = [rest_residual(field, rules, player, resting, player in drifting) for player in rules]
             residuals = [[without_factors(entry, steps) for entry in residual] for residual in residuals]
         self.rest_equations = tuple(entry for residual in residuals for entry in residual)
-        self.sources = (*game.losses.values(), *game.folded)
-        self.requirements = tuple(field.requirements)
-        return Drivers(sampling.noise, self.training.drivers.schedule | self._own_drivers.schedule)
 
     def _played(self, field: SymbolicField, resting: State) -> StepMap:
         game = field.game
@@ -121,13 +143,22 @@ class Dynamics(System):
         def flat(state: State) -> tuple[sp.Expr, ...]:
             return tuple(entry for _, _, array in state.slots() for entry in array)
 
+        before, off_simplex = onto_simplices(field, self.training.rules, before, resting)
         outputs = flat(play_round(field, self.training.rules, self.training.stages, before))
         # Memory that simply holds the last position is the variable one step ago.
         slots = [
             Slot(slot.symbol, slot.variable, lag=1) if slot.memory and output == slot.variable else slot
             for slot, output in zip(slots, outputs)
         ]
-        return StepMap(tuple(slots), needed_for(outputs, field.steps), outputs, flat(resting))
+        return StepMap(tuple(slots), needed_for(outputs, field.steps), outputs, flat(resting), off_simplex=off_simplex)
+
+    def spelled_out(self, given: object, default: bool = False) -> object:
+        return self.game.spelled_out(given, default)
+
+    @property
+    def simplices(self) -> list[tuple[str, ...]]:
+        domains = self.game.domains.values() if isinstance(self.game, Game) else ()
+        return [tuple(map(str, domain.variables)) for domain in domains if isinstance(domain, Simplex)]
 
     def _symbols(self) -> Collection[sp.Symbol]:
         return super()._symbols() if self.has_formulas else list(map(sp.Symbol, self.training.parameters))

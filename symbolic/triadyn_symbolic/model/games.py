@@ -128,7 +128,7 @@ def tandem() -> Game:
     return Game({"x": "(x + y)^2 - 2*x", "y": "(x + y)^2 - 2*y"})
 
 
-def cournot(firms: object = 2, a: object = "a", b: object = "b", c: object = "c") -> Game:
+def cournot(firms: object = 2, a: object = "a", b: object = "b", c: object = "c", lowest: object = None) -> Game:
     """Firms q1, q2, … maximise profit at the price a − b·Σq and the unit cost c.
 
     Args:
@@ -136,6 +136,7 @@ def cournot(firms: object = 2, a: object = "a", b: object = "b", c: object = "c"
         a: The price when nothing is sold.
         b: Its fall for each unit sold.
         c: One cost for all, or a list of one for each.
+        lowest: A bound under every output, such as 0. By default there is none.
 
     Returns:
         The game.
@@ -151,4 +152,4 @@ def cournot(firms: object = 2, a: object = "a", b: object = "b", c: object = "c"
         raise InputError(f"There are {len(costs)} costs for {count} firms. Give one for each, or one for all.")
     outputs = sp.symbols(f"q1:{count + 1}")
     profits = {q: q * (read(a) - read(b) * sum(outputs) - read(cost)) for q, cost in zip(outputs, costs)}
-    return Game(profits, maximizers=outputs)
+    return Game(profits, outputs, bounds=None if lowest is None else dict.fromkeys(outputs, (lowest, None)))

@@ -127,6 +127,10 @@ def disc(centre: object, radius: object) -> Ellipse:
     return ellipse(centre, radius, radius)
 
 
+def is_open(end: object) -> bool:
+    return end is None or str(end).strip(" +-").lower() in ("", "inf", "infinity", "oo", "none")
+
+
 def ends_of(name: str, given: object) -> list[object]:
     """From (low, high) or low:high."""
     ends = given.split(":") if isinstance(given, str) else given

@@ -57,7 +57,9 @@ def repeated(single: StepMap, phases: Sequence[Binding]) -> StepMap:
             moving[symbol] = named(substitute(expression, moving))
         state = tuple(named(substitute(output, moving)) for output in single.outputs)
     rest = tuple(substitute(value, phases[0]) for value in single.rest)
-    return StepMap(single.slots, needed_for(state, assignments), state, rest, Disc(len(phases)))
+    return StepMap(
+        single.slots, needed_for(state, assignments), state, rest, Disc(len(phases)), off_simplex=single.off_simplex
+    )
 
 
 def written_out(single: StepMap, phases: Sequence[Binding]) -> WrittenOut:

@@ -1,6 +1,6 @@
 """One round of training as a straight-line program."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import mul
@@ -46,10 +46,21 @@ class StepMap:
     region: StabilityRegion = field(default_factory=Disc)
     inputs: frozenset[sp.Symbol] = frozenset()
     """What chance or a schedule sets. Nothing is differentiated in these, and they are no parameters."""
+    off_simplex: int = 0
+    """How many directions of the state lead off the simplices. A step flattens them, and their roots do not count."""
 
     def __post_init__(self) -> None:
         if len(self.slots) > limits.STATE:
             raise LimitError(f"The state has {len(self.slots)} entries; the limit is {limits.STATE}. Use less memory.")
+
+    def without(self, determined: Mapping[sp.Symbol, sp.Expr]) -> "StepMap":
+        """With formulas in the other variables in place of these."""
+        if not determined:
+            return self
+        kept = [place for place, slot in enumerate(self.slots) if slot.symbol not in determined]
+        outputs, rest = (tuple(own[place].xreplace(determined) for place in kept) for own in (self.outputs, self.rest))
+        assignments = [(symbol, value.xreplace(determined)) for symbol, value in self.assignments]
+        return StepMap(tuple(self.slots[place] for place in kept), needed_for(outputs, assignments), outputs, rest)
 
     @cached_property
     def state(self) -> tuple[sp.Symbol, ...]:

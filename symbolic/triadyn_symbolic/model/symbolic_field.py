@@ -1,64 +1,37 @@
 """The round of play on symbols: arrays of expressions, and a record of every finished step."""
 
-import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from copy import copy
 
 import sympy as sp
 
 from triadyn_core.errors import InputError
-from triadyn_core.methods.base import Field, Point
+from triadyn_core.methods.base import Field, Point, Rules, is_on_simplex
+from triadyn_core.methods.implicit import BestResponse
 from triadyn_symbolic.algebra.calculus import derivative
 from triadyn_symbolic.algebra.guards import Guard
 from triadyn_symbolic.algebra.matrices import determinant_of
 from triadyn_symbolic.expressions.cases import Cases
-from triadyn_symbolic.model.game import Game
+from triadyn_symbolic.model.domains import Simplex
+from triadyn_symbolic.model.responses import Responses
 from triadyn_symbolic.model.sampling import Place, Sampling
 from triadyn_symbolic.model.step_map import is_affine
-from triadyn_symbolic.typed.reader import read
-
-_Operator = Callable[["Vector", object], "Vector"]
-
-
-def _elementwise(function: Callable[[object, object], object]) -> tuple[_Operator, _Operator]:
-    def forward(self: "Vector", other: object) -> "Vector":
-        return Vector(map(function, self, self.like(other)))
-
-    def reflected(self: "Vector", other: object) -> "Vector":
-        return Vector(map(function, self.like(other), self))
-
-    return forward, reflected
-
-
-class Vector:
-    """A flat array of expressions with NumPy's elementwise arithmetic."""
-
-    def __init__(self, entries: Iterable[sp.Expr]) -> None:
-        self.entries = tuple(entries)
-
-    def __iter__(self) -> Iterator[sp.Expr]:
-        return iter(self.entries)
-
-    def like(self, other: object) -> "Vector":
-        if isinstance(other, Vector):
-            return other
-        return Vector([other if isinstance(other, sp.Expr) else read(other)] * len(self.entries))
-
-    def __neg__(self) -> "Vector":
-        return Vector(-entry for entry in self)
-
-    __add__, __radd__ = _elementwise(operator.add)
-    __sub__, __rsub__ = _elementwise(operator.sub)
-    __mul__, __rmul__ = _elementwise(operator.mul)
-    __truediv__, __rtruediv__ = _elementwise(operator.truediv)
-    __pow__, __rpow__ = _elementwise(operator.pow)
+from triadyn_symbolic.model.vector import Vector
 
 
 class SymbolicField(Field):
     """Views of it for a stage or a second sample share its records."""
 
-    def __init__(self, game: Game, names_steps: bool = True, sampling: Sampling | None = None) -> None:
-        self.game = game
+    def __init__(
+        self, rules: Rules, responses: Responses, names_steps: bool = True, sampling: Sampling | None = None
+    ) -> None:
+        self.game = responses.game
+        self.responses = responses
+        domains = self.game.domains
+        self.shares = {p: rule.eta for p, rule in rules.items() if isinstance(rule, BestResponse)}
+        self.centred = [p for p, rule in rules.items() if isinstance(domains[p], Simplex) and not is_on_simplex(rule)]
+        """The players on a simplex who see only the part of their gradient that lies along it."""
+        self.known_at_rest: dict[sp.Symbol, sp.Expr] = {}
         self._names_steps = names_steps
         self._sampling = sampling
         self._place = Place(0, 0, 0)
@@ -90,7 +63,38 @@ class SymbolicField(Field):
         return [derivative(self.game.losses[of], variable) for variable in self.game.variables[player]]
 
     def gradient(self, player: str, point: Point, of: str | None = None) -> Vector:
-        return self._at(self._gradient(player, of) if of else self.game.gradients[player], point)
+        found = self._at(self._gradient(player, of) if of else self.game.gradients[player], point)
+        return found - found.mean() if player in self.centred else found
+
+    def projected(self, player: str, array: Vector) -> Vector:
+        domain = self.game.domains[player]
+        if isinstance(domain, Simplex) and player not in self.centred:
+            return self.as_position(player, array)
+        inside = domain.projected(array, self._known)
+        if player not in self.shares:
+            return inside
+        # Up to the whole way to a best response, a step stays within the bounds. To project it would add a kink.
+        return Vector(Cases(self.shares[player] - 1, beyond, within) for beyond, within in zip(inside, array))
+
+    def as_position(self, player: str, array: Vector) -> Vector:
+        """The same array, which at an equilibrium is where the player rests."""
+        return Vector(map(self._known, array, self.game.variables[player])) if self._names_steps else array
+
+    def _known(self, value: sp.Expr, at_rest: sp.Expr | None) -> sp.Expr:
+        if at_rest is None or value.is_Atom:
+            return self._named(value)
+        if not self._names_steps:
+            return at_rest
+        self.known_at_rest[named := self._named(value)] = at_rest
+        return named
+
+    def to_best_response(self, player: str, point: Point, newton_step: Callable[[Vector], Vector]) -> Vector:
+        x = point[player]
+        formula = None if self.is_quadratic(player, in_own_variables=True) else self.responses.formula(player)
+        step = newton_step(x)  # It also requires a minimum.
+        step = step if formula is None else x - self._at(formula, point)
+        domain = self.game.domains[player]
+        return x - domain.projected(x - step, self._known) if domain.is_bounded else step
 
     def curvature(self, of: str, player: str, along: str, vector: Vector, point: Point) -> Vector:
         rows = ((derivative(entry, v) for v in self.game.variables[along]) for entry in self._gradient(player, of))

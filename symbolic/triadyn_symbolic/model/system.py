@@ -1,7 +1,7 @@
 """What `Dynamics`, `Recurrence` and `Flow` have in common, which is all that an analysis needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
 from functools import cached_property, wraps
 from math import isfinite
@@ -18,6 +18,7 @@ from triadyn_symbolic.algebra.stability_region import MomentDisc, StabilityRegio
 from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.expressions.enclosed import Enclosed
+from triadyn_symbolic.model.domains import Complementarity
 from triadyn_symbolic.model.drivers import Drivers
 from triadyn_symbolic.model.noise import Noise
 from triadyn_symbolic.model.parameters import Binding, Parameterised, Values
@@ -61,6 +62,12 @@ class System(Parameterised, ABC):
     """If the memory is among the variables: the whole state at rest, in terms of the positions."""
     no_analysis = ""
     """Why the system can only be simulated; empty if there is no such reason."""
+    no_simulation = ""
+    """Why the step map is right only to first order about an equilibrium; empty if it is exact."""
+    complementarity: Complementarity | None = None
+    """With bounds or simplices, the equations of rest in a form that can be solved face by face."""
+    known_at_rest: Mapping[sp.Symbol, sp.Expr] = {}
+    """The values at an equilibrium of a projection's assignments: its results, and its choices of a face."""
     single: "System | None" = None
     """If there are drivers: one round, with their quantities as symbols."""
 
@@ -130,10 +137,19 @@ class System(Parameterised, ABC):
         """With the drivers' quantities as symbols."""
         return (self.single or self).step_map
 
+    def spelled_out(self, given: object, default: bool = False) -> object:
+        """A point in any short form that the model allows, by variable."""
+        return given
+
+    @property
+    def simplices(self) -> list[tuple[str, ...]]:
+        """The groups of variables that are probabilities and add up to 1."""
+        return []
+
     def _read_point(self, point: Values, is_exact: bool) -> Binding:
         """A variable that is left out is 0."""
         what = "equilibrium" if is_exact else "point for near"
-        given = canonical_keys(point, what)
+        given = canonical_keys(cast(Values, self.spelled_out(point, default=True)), what)
         for name in given.keys() - set(self.variables):
             raise unknown(f"variable in the {what}:", name, self.variables)
         found = {variable: read(given.get(variable.name, 0)) for variable in self.step_map.variables}
@@ -227,9 +243,17 @@ def check_formulas(system: System) -> None:
     check_system(system)
     if not system.has_formulas:
         raise InputError(
-            "Matrix games have derive, update_matrix, stability, radius_map, check, tune, compare and simulate. "
-            "For this, use the scalar game with a name for its constant, which stands for a singular value."
+            "Games of matrices or functions have update_matrix, stability, stable_set, radius_map, check, tune, "
+            "compare and simulate. For this, use formulas, such as the scalar game with a name for its constant, "
+            "which stands for a singular value."
         )
+
+
+def check_whole_step(system: System) -> None:
+    """For what needs more of the step than its derivative at rest."""
+    check_formulas(system)
+    if system.no_simulation:
+        raise InputError(system.no_simulation)
 
 
 def once_per_system(derive: Callable[[System], T]) -> Callable[[System], T]:

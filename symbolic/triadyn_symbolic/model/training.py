@@ -15,9 +15,9 @@ from triadyn_symbolic.expressions.building import checked, substitute
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.model.drivers import Drivers
 from triadyn_symbolic.model.order import Order, read_order
-from triadyn_symbolic.model.parameters import Parameterised, Values
+from triadyn_symbolic.model.parameters import Binding, Parameterised, Values
 from triadyn_symbolic.model.rules import Methods, converted, player_rules
-from triadyn_symbolic.model.symbolic_field import Vector
+from triadyn_symbolic.model.vector import Vector
 from triadyn_symbolic.typed.notation import source
 
 
@@ -56,19 +56,19 @@ class Training(Parameterised):
         """The players whose rule can move without a direction, as weight decay does, or rest with one, as x·g does."""
         return {player for player, rule in self.rules.items() if _drifts(rule)}
 
-    def rules_at(self, values: Values | None) -> dict[str, Method]:
-        """With a float for each hyperparameter."""
-        if self.drivers:
-            raise InputError("Random orders and schedules need a game with formulas. Use a fixed order and values.")
+    def rules_at(
+        self, values: Values | None, phase: Binding | None = None, number: Callable[[float], object] = float
+    ) -> dict[str, Method]:
+        """With a number for each hyperparameter, in one phase of the schedule."""
         binding = self.bind(values, needed=map(sp.Symbol, self.parameters))
 
-        def number(_: str, value: sp.Expr) -> float:
+        def evaluated(_: str, value: sp.Expr) -> object:
             try:
-                return approximate(checked(substitute(value, binding)))
+                return number(approximate(checked(substitute(substitute(value, phase or {}), binding))))
             except InputError:
                 raise UndefinedError(f"At these values {value} is not a finite real number. Choose others.") from None
 
-        return {player: converted(rule, number) for player, rule in self.rules.items()}
+        return {player: converted(rule, evaluated) for player, rule in self.rules.items()}
 
     def fingerprint(self) -> bytes:
         """Each rule's update as a formula, since a description gives only the name of a user's own method."""

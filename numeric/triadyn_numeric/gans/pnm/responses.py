@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from triadyn_core.methods.base import Array, Point
-from triadyn_numeric.gans.field import Losses, as_fake, as_real, descend
+from triadyn_numeric.functions.with_jax import Losses
+from triadyn_numeric.gans.field import as_fake, as_real, descend
 from triadyn_numeric.gans.pnm.strategies import Strategies, log_width
 
 
