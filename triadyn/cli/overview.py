@@ -30,6 +30,7 @@ def catalogue(as_json: options.Json = False) -> None:
         name: {
             key: str(parameter.default).replace("None", "none")
             for key, parameter in inspect.signature(game).parameters.items()
+            if parameter.default is not parameter.empty
         }
         for name, game in GAMES.items()
     }
@@ -42,7 +43,7 @@ def catalogue(as_json: options.Json = False) -> None:
         lines.append(title)
         for name, parameters in listing.items():
             settings = " ".join(key if key == value else f"{key}={value}" for key, value in parameters.items())
-            lines += [f"  {name:<28}{settings}".rstrip(), f"      {_summary(sources[name])}"]
+            lines += [f"  {name:<32}{settings}".rstrip(), f"      {_summary(sources[name])}"]
         lines.append("")
     lines.append(
         "A correction wraps any method: --method extragradient+heavy-ball. Where a default is a name, set that name."

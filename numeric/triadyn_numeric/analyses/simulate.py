@@ -47,12 +47,14 @@ def simulate(
     Args:
         system: `Dynamics`, a `Recurrence` or a `Flow`.
         values: A number or a formula for each parameter.
-        start: A value for each variable, in a list or a dictionary.
+        start: A value for each variable, in a list or a dictionary. A player of a finite game may have a list of
+            weights for its actions, and one of a game of functions has its nested weights.
         steps: How many rounds. For a flow, into how many equal parts its time is cut.
         time: How long a flow runs; by default one unit for each step.
         every: Keeps only every so many steps, and always the first and the last.
         digits: Runs in mpmath with so many digits, and not in float64.
-        target: Where distances are measured from: by default the system's `equilibrium`, or else the origin.
+        target: Where distances are measured from: by default the system's `equilibrium`, or else the origin, or in a
+            finite game uniform play.
         seed: With noise, it sets the random numbers, which are those of a `sweep`.
         repeats: With noise, how many independent runs to make, along the axis `repeat`.
         progress: Called with the work done and the work in all.

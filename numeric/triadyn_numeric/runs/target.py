@@ -24,14 +24,15 @@ class Target:
 
     @staticmethod
     def default(system: System, binding: Binding, axes: Sequence[sp.Symbol]) -> "Target":
-        """The system's given equilibrium, or else the origin. In a family, names without a value follow the run."""
+        """The system's given equilibrium, or else the origin or uniform play. A family's free names follow the run."""
         variables = system.one_round.variables
         point = {variable: value for variable, value in (system.equilibrium or {}).items() if variable in variables}
         names = sorted({name for value in point.values() for name in value.free_symbols}, key=str)
         along = [name for name in names if not binding.get(name, name).free_symbols <= set(axes)]
         member = matching_member(point, along)
         if not point or len(member) < len(along):
-            return Target.fixed([sp.S.Zero] * len(variables))
+            centre = {name: sp.Rational(1, len(simplex)) for simplex in system.simplices for name in simplex}
+            return Target.fixed([centre.get(variable.name, sp.S.Zero) for variable in variables])
         if not names:
             return Target.fixed(list(point.values()))
         # Values go in as floats, so one at which the equilibrium does not exist gives NaN.

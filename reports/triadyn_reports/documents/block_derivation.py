@@ -56,6 +56,8 @@ def block_matrices(
     """The state, F and g such that the next state is F·state + g·constants, and the constants."""
     check_linear(dynamics)
     game = cast(ArrayGame, dynamics.game)
+    if game.is_matrix_free:
+        raise InputError("This game has too many weights for its Jacobian to be formed. Ask for its stability.")
     binding = dynamics.bind(values)
     if isinstance(game, QuadraticGame) and game.coupling is not None:
         couplings = dict(zip(game.players[1:], map(_Named, "AB")))

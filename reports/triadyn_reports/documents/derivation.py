@@ -11,6 +11,7 @@ from triadyn_core.errors import InputError
 from triadyn_core.methods.catalogue import method_name, read_method
 from triadyn_core.names import fresh
 from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
+from triadyn_reports.documents.constraints import constraint_blocks, payoff_blocks
 from triadyn_reports.documents.document import Document
 from triadyn_reports.documents.inequalities import condition_blocks
 from triadyn_reports.documents.noise import driver_blocks, is_gate, shown_names
@@ -24,6 +25,7 @@ from triadyn_symbolic.closed_form.criterion import assumed_setting
 from triadyn_symbolic.closed_form.presentation import guard_relation
 from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.model.dynamics import Dynamics
+from triadyn_symbolic.model.finite import FiniteGame
 from triadyn_symbolic.model.flow import Flow
 from triadyn_symbolic.model.game import Game
 from triadyn_symbolic.model.noise import Noise
@@ -87,6 +89,10 @@ def _equations(system: System, binding: Binding) -> Iterator[Block]:
         return
     yield Heading("Differential equations" if isinstance(system, Flow) else "Update equations")
     yield from _settings(binding)
+    if system.no_simulation:
+        yield Paragraph(
+            "A best response with no closed form is shown as one Newton step, which has the same derivative."
+        )
     if system.images:
         yield Paragraph(f"Here one step stands for {len(system.images) + 1} rounds.")
     yield Equations(flow_equations(system, binding) if isinstance(system, Flow) else update_equations(system, binding))
@@ -118,6 +124,21 @@ def _settings(binding: Binding) -> Iterator[Block]:
 
 def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     game = cast(Game, dynamics.game)
+    if isinstance(game, FiniteGame):
+        yield from payoff_blocks(game, binding, letter(dynamics, "pi"))
+    else:
+        yield from _losses(dynamics, game, binding)
+    yield from constraint_blocks(dynamics, game, binding)
+    stages = [listed(list(map(sp.Symbol, stage)), " and ") for stage in dynamics.training.stages]
+    order = [part for stage in stages for part in (", then ", *stage)][1:]
+    names = sorted({method_name(rule).replace("+", " over ") for rule in dynamics.training.rules.values()})
+    moves = ["they all move together"] if len(stages) == 1 else ["they move in this order: ", *order]
+    if dynamics.training.turns.gates:
+        moves = [_CHANGING_ORDERS.get(dynamics.order, f"the order follows {dynamics.order}")]
+    yield Paragraph([f"The method is {' and '.join(names)}. In each round ", *moves, "."])
+
+
+def _losses(dynamics: Dynamics, game: Game, binding: Binding) -> Iterator[Block]:
     loss = letter(dynamics, "L")
     gradient = letter(dynamics, "g")
     yield Heading("Losses")
@@ -130,13 +151,6 @@ def _game(dynamics: Dynamics, binding: Binding) -> Iterator[Block]:
     yield Paragraph("Each is the derivative of a player's loss in one of its own variables.")
     pairs = zip(game.all_variables, (entry for entries in game.gradients.values() for entry in entries))
     yield Equations([Equation(sp.Symbol(f"{gradient}_{v}"), substitute(entry, binding)) for v, entry in pairs])
-    stages = [listed(list(map(sp.Symbol, stage)), " and ") for stage in dynamics.training.stages]
-    order = [part for stage in stages for part in (", then ", *stage)][1:]
-    names = sorted({method_name(rule).replace("+", " over ") for rule in dynamics.training.rules.values()})
-    moves = ["they all move together"] if len(stages) == 1 else ["they move in this order: ", *order]
-    if dynamics.training.turns.gates:
-        moves = [_CHANGING_ORDERS.get(dynamics.order, f"the order follows {dynamics.order}")]
-    yield Paragraph([f"The method is {' and '.join(names)}. In each round ", *moves, "."])
 
 
 def flow_equations(flow: Flow, binding: Binding) -> list[Equation]:
@@ -260,6 +274,8 @@ def _polynomial(system: System, local: Jacobian) -> Iterator[Block]:
     neutral = local.neutral
     whole, reduced = (sp.Function(letter(system, name))(root) for name in "pq")
     yield Heading("Characteristic polynomial")
+    if (count := local.step_map.off_simplex) > 0:
+        yield Paragraph(f"The matrix has {count} roots at 0 for the directions off the simplices, which are left out.")
     if len(characteristic.polynomial) > _MOST_PRINTED_TERMS:
         yield Paragraph(
             f"It has {len(characteristic.polynomial):,} terms, too many to print. "

@@ -1,13 +1,9 @@
 """A run's path coloured by time, and its distance against time."""
 
-from itertools import pairwise
-
 import numpy as np
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -16,10 +12,9 @@ from mpl_toolkits.mplot3d import Axes3D
 from triadyn_numeric.runs.setup import REPEAT
 from triadyn_numeric.storage.datasets import settings_of
 from triadyn_reports.figures import canvas
+from triadyn_reports.figures.strategies import strategies_figure, strategies_of
+from triadyn_reports.figures.trails import MOST_POINTS, draw_trail, time_scale
 
-_PIECES = 64
-_GAMMA = 0.4
-_MOST_POINTS = 60_000
 _FEWEST_DOTS = 200
 _MOST_REPEATS = 50
 _FRAME = 30
@@ -29,12 +24,21 @@ _FRAME = 30
 def path_figure(result: xr.Dataset, kind: str | None) -> Figure:
     """By default the path beside the distance; a path that keeps jumping about is drawn as its attractor.
 
-    Of more than three variables, the first three are drawn.
+    Of more than three variables, the first three are drawn. Mixed strategies are drawn on their simplices.
     """
+    first = result.isel({REPEAT: 0}, drop=True, missing_dims="ignore")
+    figure = (
+        strategies_figure(first) if kind in (None, "path") and strategies_of(first) else _figure(first, result, kind)
+    )
+    clock, unit = _clock(first)
+    ending = f"{result.attrs['outcome']} at {clock} {float(result['step'][-1]) * unit:,.12g}"
+    figure.suptitle(";  ".join(filter(None, [canvas.caption(first), ending])), fontsize=10)
+    return figure
+
+
+def _figure(result: xr.Dataset, repeats: xr.Dataset, kind: str | None) -> Figure:
     figure = canvas.new_figure(9.6 if kind is None else 5.8, 4.4)
     columns = 2 if kind is None else 1
-    repeats = result
-    result = result.isel({REPEAT: 0}, drop=True, missing_dims="ignore")
     if kind != "distance":
         axes = figure.add_subplot(1, columns, 1, projection="3d" if len(variables(result)) > 2 else None)
         if kind == "attractor" or (kind is None and _keeps_jumping(result)):
@@ -45,9 +49,6 @@ def path_figure(result: xr.Dataset, kind: str | None) -> Figure:
             figure.colorbar(bar, ax=axes, label=_clock(result)[0], shrink=0.75, pad=0.1)
     if kind in (None, "distance"):
         draw_distance(figure.add_subplot(1, columns, columns), repeats)
-    clock, unit = _clock(result)
-    ending = f"{result.attrs['outcome']} at {clock} {float(result['step'][-1]) * unit:,.12g}"
-    figure.suptitle(";  ".join(filter(None, [canvas.caption(result), ending])), fontsize=10)
     return figure
 
 
@@ -74,7 +75,7 @@ def _keeps_jumping(result: xr.Dataset) -> bool:
 def _draw_attractor(axes: Axes3D, result: xr.Dataset) -> None:
     """The second half of the run, as dots. One variable is drawn against its next kept value."""
     rows, labels = _rows(result)
-    points = [row[len(row) // 2 :][-10 * _MOST_POINTS :] for row in rows]
+    points = [row[len(row) // 2 :][-10 * MOST_POINTS :] for row in rows]
     if len(points) == 1:
         points = [points[0][:-1], points[0][1:]]
         labels = [labels[0], f"the next {labels[0]}"]
@@ -82,11 +83,6 @@ def _draw_attractor(axes: Axes3D, result: xr.Dataset) -> None:
     size = 5 if distinct <= 64 else 2 if len(points[0]) < 2000 else 0.8
     axes.plot(*points, "o", color=canvas.BLUE, markersize=size, markeredgewidth=0, rasterized=len(points[0]) > 5000)
     _label(axes, labels)
-
-
-def time_scale(last: float) -> PowerNorm:
-    """Stretches the early steps, where most of the motion is."""
-    return PowerNorm(_GAMMA, 0, last or 1)
 
 
 def variables(result: xr.Dataset) -> list[str]:
@@ -99,18 +95,13 @@ def draw_path(axes: Axes3D, result: xr.Dataset) -> int:
     distance = result["distance"].values
     reach = distance[:2][np.isfinite(distance[:2])].max(initial=1e-300)
     count = int(np.argmax(distance > _FRAME * reach)) if distance[-1] > 1e3 * reach else len(distance)
-    shown = slice(0, max(1, count), -(-max(1, count) // _MOST_POINTS))
+    shown = slice(0, max(1, count), -(-max(1, count) // MOST_POINTS))
     steps = result["step"].values[shown]
     points = [row[shown] for row in rows]
     if len(points) == 1:
         points = [steps * _clock(result)[1], *points]
         labels = [_clock(result)[0], *labels]
-    borders = np.unique((np.linspace(0, 1, _PIECES + 1) ** (1 / _GAMMA) * (len(steps) - 1)).astype(int))
-    for first, last in pairwise(borders):
-        colour = colormaps["viridis"](time_scale(steps[-1])(steps[first]))
-        axes.plot(*(row[first : last + 1] for row in points), color=colour, linewidth=0.7, rasterized=len(steps) > 5000)
-    axes.plot(*(row[:1] for row in points), "o", color="black", fillstyle="none", markersize=6, zorder=10)
-    axes.plot(*(row[-1:] for row in points), "o", color=canvas.RED, markersize=4, zorder=10)
+    draw_trail(axes, steps, points)
     _label(axes, labels)
     return int(steps[-1])
 
