@@ -4,7 +4,7 @@ CORE := .venv/.core
 READY := .venv/.ready
 REGION := dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0
 
-.PHONY: demo test slow lint wheel lowest bench paper published lock
+.PHONY: demo torch test slow lint wheel lowest bench paper published lock
 
 demo: $(CORE)
 	mkdir -p demo
@@ -17,6 +17,10 @@ test: $(READY)
 
 slow: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal -m slow
+
+# It is large and optional, so it is not in the lock file. Its tests are skipped without it.
+torch: $(READY)
+	$(BIN)/python -m pip install -q torch==2.13.0
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -37,12 +41,12 @@ lowest: $(READY)
 	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	$(BIN)/uv venv -q --python $(BIN)/python "$$work"; \
 	$(BIN)/uv pip install -q --python "$$work" --resolution lowest-direct ".[gan,dask]" --reinstall-package triadyn \
-		"pytest>=8" "pytest-xdist>=3.6" "hypothesis>=6.100" "optax>=0.2.4"; \
+		"pytest>=8" "pytest-xdist>=3.6" "hypothesis>=6.100" "optax>=0.2.4" "nashpy>=0.0.41"; \
 	"$$work"/bin/pytest -q -n auto -o filterwarnings=default
 
 bench: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock --group bench
-	for script in features maps equilibria sweeps attractors noise matrices large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
+	for script in features maps equilibria sweeps attractors noise matrices own_games large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
 
 paper: $(READY)
 	$(BIN)/triadyn paper --gans -o reports/paper

@@ -20,7 +20,7 @@ def eager_seconds_per_step(steps=500):
         layers = [part for m, n in pairwise(sizes) for part in (torch.nn.Linear(m, n), torch.nn.LeakyReLU(0.2))]
         return torch.nn.Sequential(*layers[:-1])
 
-    D, C, G = network(8, 32, 32, 1), network(2, 32, 32, 6), network(10, 32, 32, 2)
+    D, C, G = network(8, 32, 32, 1), network(2, 32, 32, 6), network(14, 32, 32, 2)
     optimisers = {net: torch.optim.Adam(net.parameters(), 2e-4, (0.5, 0.999)) for net in (D, C, G)}
     points, classes, one_hot = torch.randn(48_000, 2), torch.arange(48_000) % 6, torch.eye(6)
 
@@ -35,7 +35,7 @@ def eager_seconds_per_step(steps=500):
     def run():
         for _ in range(steps):
             rows, wanted = torch.randint(48_000, (128,)), torch.randint(6, (128,))
-            x, y, fake = points[rows], classes[rows], G(torch.cat([torch.randn(128, 4), one_hot[wanted]], 1))
+            x, y, fake = points[rows], classes[rows], G(torch.cat([torch.randn(128, 8), one_hot[wanted]], 1))
             fixed = fake.detach()
             logits = C(fixed)
             move(D, F.softplus(D(torch.cat([x, one_hot[y]], 1))).mean() + as_fake(fixed, logits.detach().softmax(1)))

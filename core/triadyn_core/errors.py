@@ -31,6 +31,10 @@ class UndefinedError(InputError):
     """
 
 
+class RestlessError(EquilibriumError):
+    """The method's memory moves on at the equilibrium."""
+
+
 class FamilyError(EquilibriumError):
     """There is a continuum of equilibria, and no one verdict for all of them."""
 

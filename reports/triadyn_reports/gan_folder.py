@@ -17,6 +17,7 @@ from triadyn_numeric.gans.exploit import Exploitability
 from triadyn_numeric.gans.gan_model import GanModel
 from triadyn_numeric.gans.metrics import SAMPLES, evaluate
 from triadyn_numeric.gans.model import Folder, Model
+from triadyn_numeric.gans.verdict import judged
 from triadyn_numeric.storage.datasets import FORMAT_VERSION
 from triadyn_numeric.storage.files import as_path, check_folder, write_bytes, write_each
 from triadyn_numeric.storage.tables import number_in
@@ -45,7 +46,7 @@ def write_results(model: Model, folder: Folder) -> JsonObject:
         folder: If the user has a file of one of those names there, nothing is written.
 
     Returns:
-        The metrics.
+        The metrics, with a `verdict` in words.
 
     >>> "distance" in td.gans.write_results(td.gans.train(steps=500), "results")
     True
@@ -53,7 +54,7 @@ def write_results(model: Model, folder: Folder) -> JsonObject:
     check_results(folder := as_path(folder))
     folder.mkdir(parents=True, exist_ok=True)
     _drop_stale_attack(model, folder)
-    metrics = evaluate(model)
+    metrics = evaluate(model) | judged(model)
     write_each(
         {
             folder / "samples.png": partial(_write_picture, folder / "samples.png", partial(samples_figure, model)),

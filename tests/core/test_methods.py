@@ -4,7 +4,7 @@ import sympy as sp
 from reference import ORDERS
 
 import triadyn as td
-from triadyn_core.methods.catalogue import METHODS, method_description, read_method
+from triadyn_core.methods.catalogue import all_methods, method_description, read_method
 
 H = np.array([[1, 0.5, -2, 1], [0.5, 2, 1, 0.25], [1.5, -1, 0.5, 0.5], [-1, 0.5, -0.25, 1]])
 B = np.array([0.5, -1, 0.25, 1])
@@ -12,7 +12,7 @@ SIZES, NAMES = {"x": 2, "y": 1, "z": 1}, ["x1", "x2", "y", "z"]
 VALUES = {"eta": 0.2, "beta": -0.3, "beta_re": 0.2, "beta_im": 0.4, "lam": 0.3, "gamma": 0.2, "alpha": 0.6}
 START = [1, -0.5, 0.25, 2]
 CATALOGUE = [
-    *METHODS,
+    *all_methods(for_strategies=False),
     "extragradient+heavy-ball",
     "sga+nesterov",
     "lookahead-minmax+extragradient+adam",
@@ -120,7 +120,7 @@ def test_a_method_that_moves_the_equilibrium():
     ("game", "method", "message"),
     [
         (td.games.bilinear(), td.BestResponse(), "no single minimum"),
-        (td.Game({"x": "x^4"}), td.BestResponse(), "no closed form"),
+        (td.Game({"x": "x^4"}), td.BestResponse(), "positive curvature"),
         (td.games.trilinear(), td.ProximalPoint(), "no closed form"),
         (td.games.bilinear(), td.LookaheadMinmax(rounds=[2, 3]), "one number of rounds"),
         (td.games.bilinear(), td.LookaheadMinmax(rounds="k"), "whole number"),

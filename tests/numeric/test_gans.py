@@ -10,10 +10,12 @@ import pytest
 
 import triadyn as td
 from triadyn_numeric.functions.with_jax import NetworkField
+from triadyn_numeric.gans import verdict
 from triadyn_numeric.gans.losses import GANS, Minibatch, Terms
 from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks
 from triadyn_numeric.gans.training import dependencies
+from triadyn_reports.audits import gan_spectrum
 from triadyn_reports.audits import gans as audit
 
 SIX = td.gans.task("six")
@@ -122,6 +124,7 @@ def test_squid_learns_and_its_printed_signs_do_not(tmp_path):
     assert np.isfinite(kept.sample(60)).all() and td.gans.evaluate(kept)["classes_covered"] == 0
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     def interrupt(done, total):
         raise KeyboardInterrupt
@@ -234,6 +237,10 @@ def test_without_jax_the_command_says_how_to_install_it():
 @pytest.mark.slow
 def test_a_short_audit(monkeypatch):
     monkeypatch.setattr(audit, "_MOMENTA", audit._MOMENTA[:1])  # Each setting takes seconds to compile.
+    monkeypatch.setattr(gan_spectrum, "_STEPS", (1.0, 3.0))
+    monkeypatch.setattr(gan_spectrum, "_MOMENTA", (0.5,))
+    monkeypatch.setattr(verdict, "_POINTS", 300)
     text = audit.gan_audit(steps=900, seeds=1).markdown()
     assert "the utilities of the classifier and the generator | fails" in text and "SquidGAN has 6" in text
-    assert text.count("| maximizer-first |") == 1
+    assert "Three-Player GAN as two coupled games | holds" in text and "C also depends on G, because" in text
+    assert text.count("| maximizer-first |") == 3 and "6 settings that are predicted to blow up, 6 do" in text

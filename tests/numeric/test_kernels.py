@@ -58,6 +58,7 @@ print(td.sweep(td.Recurrence("x[t+1] = a*x[t]"), {"a": 2}, start=[1], steps=200)
 """
 
 
+@pytest.mark.slow
 def test_a_shared_damaged_or_unwritable_cache_still_gives_right_answers(tmp_path):
     def start(cache):
         environment = os.environ | {"TRIADYN_CACHE": str(cache)}

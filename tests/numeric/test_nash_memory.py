@@ -98,3 +98,22 @@ def test_a_payoff_must_be_a_number(payoff):
 def test_it_needs_no_jax():
     program = "import sys; sys.modules['jax'] = None; import triadyn; triadyn.nash_memory(max, len, len, (0, 0))"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_swapped_responses_are_no_equilibrium(seed):
+    matrix = np.random.default_rng(seed).normal(size=(6, 6))
+
+    def worst_row(columns):
+        return int(np.argmin(sum(weight * matrix[:, column] for column, weight in columns)))
+
+    def worst_column(rows):
+        return int(np.argmax(sum(weight * matrix[row] for row, weight in rows)))
+
+    assert td.nash_memory(lambda a, b: matrix[a, b], worst_row, worst_column, (0, 0)).ended_by == "weak responses"
+
+
+def test_a_weight_is_listed_only_if_it_matters():
+    for seed in range(40):
+        rows, columns, _ = solve_matrix_game(np.random.default_rng(seed).integers(-2, 3, (25, 25)) / 3)
+        assert min(rows[rows > 0].min(), columns[columns > 0].min()) > 1e-9

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import triadyn as td
-from triadyn_numeric.gans import exploit
+from triadyn_numeric.gans import attackers, exploit, forgers
 from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.pnm.game import Gang
 from triadyn_numeric.gans.pnm.settings import Settings
@@ -41,11 +41,13 @@ def known(**changes):
     return Known(GRID, {}, {}, **changes)
 
 
+@pytest.mark.slow
 def test_true_data_cannot_be_exploited():
     attacks = td.gans.exploit(known(), []).attacks
     assert attacks[0].parameters == 453 and all(abs(a.total.value) < 3 * a.total.error < 0.02 for a in attacks)
 
 
+@pytest.mark.slow
 def test_a_missing_mode_and_a_hidden_peak_are_found():
     result = td.gans.exploit(known(modes=8, peak=0.3), [])
     assert result.by(16).on_generator.value == pytest.approx(1 / 9, abs=0.015)
@@ -99,6 +101,7 @@ def test_the_bounded_logarithm():
     assert np.ravel(values) == pytest.approx([0, 1 - np.log(2) / np.log(1e5), 1], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     def interrupt(done, total):
         if done == 3:
@@ -177,8 +180,11 @@ def test_the_literal_preset_stops_at_an_equilibrium_that_lacks_modes():
 
 @pytest.mark.slow
 def test_a_short_audit_judges_every_claim(monkeypatch):
-    for name, value in {"_STEPS": 20, "_TRIES": exploit._TRIES[:1], "_MOST_POINTS": 600, "_MOST_TESTED": 300}.items():
-        monkeypatch.setattr(exploit, name, value)
+    monkeypatch.setattr(attackers, "_STEPS", 20)
+    monkeypatch.setattr(forgers, "_STEPS", 1)
+    monkeypatch.setattr(exploit, "_TRIES", exploit._TRIES[:1])
+    monkeypatch.setattr(exploit, "SAMPLES_ATTACKED", 600)
+    monkeypatch.setattr(exploit, "TREES", exploit.NEIGHBOURS[0])
     text = document(Trials(1, 0.02, ["random9"])).markdown()
     findings = re.findall(r"^\| (.+?) \| (holds|fails|holds in some runs) \|", text, re.MULTILINE)
     committed = (Path(__file__).parents[2] / "reports" / "paper" / "pnm.md").read_text(encoding="utf-8")

@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOW_PAGES = {"methods.md", "gans.md", "pnm.md", "nonlinear.md", "simulation.md", "closed-forms.md", "noise.md"}
+SLOW_PAGES |= {"finite-games.md", "own-models.md"}
 
 
 def blocks(page, language):
@@ -22,6 +23,8 @@ def blocks(page, language):
     "page", [pytest.param(p, id=p.name, marks=[pytest.mark.slow] if p.name in SLOW_PAGES else []) for p in PAGES]
 )
 def test_examples_and_links(page, cli):
+    if "import torch" in page.read_text(encoding="utf-8"):
+        pytest.importorskip("torch")
     shutil.copytree(ROOT / "examples", "examples")
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": __name__})
     for line in "".join(blocks(page, "sh")).splitlines():

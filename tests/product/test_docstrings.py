@@ -19,7 +19,7 @@ PUBLIC = {
 
 
 def is_slow(name):
-    return name.startswith("gans.") or name in ("audit", "DivergenceError")
+    return name.startswith("gans.") or name in ("audit", "DivergenceError", "Trainer")
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * is_slow(name)) for name in PUBLIC])

@@ -20,7 +20,7 @@ def test_the_committed_findings_are_current(cli):
         for subject, found in findings(fresh).items()
         if subject.startswith("Eq.")
     }
-    assert equations == {number: "fails" if number in (7, 10, 12, 14) else "holds" for number in range(2, 16)}
+    assert equations == {number: "fails" if number in (7, 10, 12, 14) else "holds" for number in (2, 3, *range(6, 16))}
     assert "1,519 stable triads" in fresh and "the small-step condition is the same as" in fresh
     assert all((COMMITTED / path.name).exists() for path in Path("paper").glob("*.png"))
     assert Path("paper/index.html").read_text().count("data:image/png") == 8

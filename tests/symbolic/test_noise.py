@@ -132,6 +132,7 @@ def test_known_conditions(system, values, condition):
     assert found.boundaries == ("mean square",) and "mean square" in td.report(found).text()
 
 
+@pytest.mark.slow
 def test_maps_agree_with_points_on_every_engine():
     system = td.Dynamics(td.games.dual_bilinear("k", 1), td.HeavyBall(), "shuffled", noise={"k": ["1 + s", "1 - s"]})
     values = {"eta": 0.5, "s": [0, 0.5], "beta": [-1, -0.5, 0, 0.5]}

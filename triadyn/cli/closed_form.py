@@ -148,7 +148,7 @@ def compare(
     """Methods and orders for one game, each tuned. Writes a document or a figure."""
     import sympy as sp
 
-    from triadyn_core.methods.catalogue import METHODS
+    from triadyn_core.methods.catalogue import all_methods
     from triadyn_numeric.analyses.compare import DEFAULT_METHODS
 
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES, FIGURE_SUFFIXES)
@@ -164,7 +164,8 @@ def compare(
     }
     values = {name: value for name, value in study.values.items() if name in own or name in request.given}
     assume = request.assume or [p for p in sp.And.make_args(system.assumption) if set(map(str, p.free_symbols)) <= own]
-    methods = list(METHODS) if method == ["all"] else [name for names in method or () for name in names.split(",")]
+    methods = [name for names in method or () for name in names.split(",")]
+    methods = all_methods(bool(system.simplices)) if method == ["all"] else methods
     with output.progress("Tuning") as progress:
         result = td.compare(
             system.game,

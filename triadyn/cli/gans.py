@@ -8,7 +8,7 @@ import typer
 import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.options import read_assignments
-from triadyn_core.errors import InputError
+from triadyn_core.errors import InputError, unknown
 from triadyn_core.json_types import JsonObject
 
 Task = Annotated[
@@ -57,9 +57,13 @@ def _check(folder: Path | None) -> None:
 
 
 def _finish(model: Any, folder: Path | None, as_json: bool) -> None:
-    metrics = td.gans.write_results(model, folder) if folder else td.gans.evaluate(model)
+    from triadyn_numeric.gans.verdict import judged
+
+    metrics = td.gans.write_results(model, folder) if folder else td.gans.evaluate(model) | judged(model)
     shown = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in metrics.items()}
-    output.show("\n".join(f"{name.replace('_', ' '):<19}{value}" for name, value in shown.items()), metrics, as_json)
+    verdict = shown.pop("verdict")
+    lines = [f"{name.replace('_', ' '):<19}{value}" for name, value in shown.items()]
+    output.show("\n".join([*lines, "", verdict]), metrics, as_json)
     if folder:
         typer.echo(f"Wrote {folder}", err=True)
 
@@ -90,12 +94,16 @@ def gan(
     from triadyn_numeric.gans.losses import GANS
     from triadyn_numeric.gans.training import default_method
 
-    rule, values = _method(method, default_method(name), read_assignments(assignments or []))
+    if name not in GANS:
+        raise unknown("GAN", name, GANS)
+    points = _data(task, data, GANS[name].is_labelled)
+    default = default_method(name, folder, len(points.columns))
+    rule, values = _method(method, default, read_assignments(assignments or []))
     _check(folder)
     with output.progress("Training") as progress:
         model = td.gans.train(
             name,
-            _data(task, data, GANS[name].is_labelled),
+            points,
             steps=steps,  # type: ignore[arg-type]
             seed=seed,
             method=rule,
@@ -141,23 +149,31 @@ def pnm(
 
 
 def exploit(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that gan or pnm wrote.")],
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A folder that gan or pnm wrote.")] = None,
+    samples: Annotated[Path | None, typer.Option(help="Instead: a CSV of samples from elsewhere.")] = None,
+    data: Annotated[Path | None, typer.Option(help="With --samples: a CSV of the real points.")] = None,
+    task: Task = None,
     widths: Annotated[str, typer.Option(help="The attacking classifiers have two layers of each width.")] = "4,16,64",
     seed: Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """What fresh attackers win against a saved model. Adds exploitability.json and .png to its folder."""
+    """What fresh attackers win against a saved model, or any samples. Adds exploitability.json and .png to DIR."""
     from triadyn_numeric.gans.exploit import PAPER_WIDTH
     from triadyn_reports.gan_folder import check_attack, write_exploitability
 
-    model = td.gans.load(folder)
-    check_attack(folder := folder if folder.is_dir() else folder.parent)
+    if not (bool(folder) != bool(samples) == bool(data or task)):
+        raise InputError("Give a model's folder, or else --samples fake.csv with --data real.csv or --task.")
+    real = _data(task, data, labelled=False) if samples else None
+    model: Any = td.gans.load(folder) if folder else td.gans.read_data(samples or "", labelled=False)
+    if folder:
+        check_attack(folder := folder if folder.is_dir() else folder.parent)
     with output.progress("Attacking") as progress:
-        result = td.gans.exploit(model, _widths(widths, "--widths"), seed=seed, progress=progress)
+        result = td.gans.exploit(model, _widths(widths, "--widths"), data=real, seed=seed, progress=progress)
     strongest = result.strongest
     papers = result.by(PAPER_WIDTH)
     headline = (
         f"Exploitability {strongest.total}, by {strongest.attacker}; {papers.total} by {papers.parameters:,} parameters"
     )
     output.show(f"{headline}\n\n{result}", result.facts(), as_json)
-    write_exploitability(result, model, folder)
+    if folder:
+        write_exploitability(result, model, folder)

@@ -51,6 +51,12 @@ def class_name(method: type[Method]) -> str:
 METHODS = {class_name(method): method for method in _CATALOGUE}
 
 
+def all_methods(for_strategies: bool) -> list[str]:
+    """Those that suit a kind of game and keep its equilibria, or rest near them."""
+    others = (momentum.ProportionalGradient, strategies.LogitResponse, strategies.ExperienceWeightedAttraction)
+    return [name for name, m in METHODS.items() if m not in others and (for_strategies or not m.on_simplex)]
+
+
 def method_name(method: Method) -> str:
     """Such as `extragradient+heavy-ball`. Plain gradient descent under a correction goes without saying."""
     outer, *inner = (class_name(type(layer)) for layer in method.layers())

@@ -1,9 +1,11 @@
 """What a learning rule may apply to any kind of array, beyond arithmetic."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from triadyn_core.methods.base import Array
+
+T = TypeVar("T")
 
 
 def library_of(array: Array) -> Any:
@@ -13,7 +15,7 @@ def library_of(array: Array) -> Any:
     return import_module("math" if isinstance(array, int | float) else type(array).__module__.partition(".")[0])
 
 
-def exp(array: Array) -> Array:
+def exp(array: T) -> T:
     """The exponential of each entry, for use in a `Method`.
 
     Args:
@@ -28,10 +30,10 @@ def exp(array: Array) -> Array:
     >>> td.stability(td.Dynamics(td.Game({"x": "(x - 2)^2/2"}), Exponentiated(), assume="x > 0")).radius
     0.5
     """
-    return library_of(array).exp(array)
+    return cast(T, library_of(array).exp(array))
 
 
-def log(array: Array) -> Array:
+def log(array: T) -> T:
     """The natural logarithm of each entry, for use in a `Method`.
 
     Args:
@@ -43,10 +45,10 @@ def log(array: Array) -> Array:
     >>> td.log(np.ones(2)).tolist()
     [0.0, 0.0]
     """
-    return library_of(array).log(array)
+    return cast(T, library_of(array).log(array))
 
 
-def total(array: Array) -> Array:
+def total(array: T) -> T:
     """The sum over a player's entries, for use in a `Method`.
 
     Args:
@@ -59,4 +61,4 @@ def total(array: Array) -> Array:
     >>> (weights / td.total(weights)).tolist()
     [0.25, 0.75]
     """
-    return array.sum(0)
+    return cast(T, cast(Array, array).sum(0))

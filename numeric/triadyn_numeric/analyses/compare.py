@@ -8,7 +8,7 @@ from math import inf
 import sympy as sp
 
 from triadyn_core.display import Tabular
-from triadyn_core.errors import InputError, unknown
+from triadyn_core.errors import InputError, RestlessError, unknown
 from triadyn_core.methods.base import Method
 from triadyn_core.methods.catalogue import method_name, read_method
 from triadyn_core.names import canonical_keys
@@ -137,10 +137,13 @@ def compare(
     for name in {*fixed, *bounds} - known if systems else ():
         raise unknown("parameter", name, sorted(known))
     for done, (name, order, system) in enumerate(systems, 1):
-        if system.no_linearisation:
-            entries.append(Entry(name, order, None, system.no_linearisation))
-        else:
-            entries.append(Entry(name, order, _tuned(system, fixed, bounds, worst_case or {})))
+        reason = system.no_linearisation
+        try:
+            best = None if reason else _tuned(system, fixed, bounds, worst_case or {})
+        except RestlessError as error:
+            best = None
+            reason = str(error)
+        entries.append(Entry(name, order, best, reason))
         if progress:
             progress(done, len(systems))
     return Comparison(tuple(sorted(entries, key=lambda entry: -entry.best.margin if entry.best else inf)))

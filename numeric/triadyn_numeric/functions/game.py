@@ -10,6 +10,7 @@ from triadyn_core.arrays import Floats
 from triadyn_core.errors import InputError, shorten, unknown
 from triadyn_core.methods.base import Array, Point
 from triadyn_core.names import canonical, canonical_keys
+from triadyn_numeric.functions.differences import DIFFERENCES_PRECISION, Differences, are_cut
 from triadyn_numeric.functions.framework import Columns, Layout, Tree, framework_of
 from triadyn_numeric.functions.location import Location, described, located
 from triadyn_numeric.matrices.equilibrium import ArrayEquilibrium, SelfLocatingGame
@@ -18,6 +19,7 @@ from triadyn_numeric.matrices.rank import EPSILON
 
 _PRECISION = 64 * EPSILON
 """That of derivatives which have passed through a network's sums."""
+_MODULES = "A module's weights arrive as a dictionary, for torch.func.functional_call."
 
 
 class FunctionGame(SelfLocatingGame):
@@ -55,6 +57,15 @@ class FunctionGame(SelfLocatingGame):
         self._equilibria: dict[tuple[bytes, bool], ArrayEquilibrium] = {}
         self.derivatives = self.framework.derivatives(self.loss, data)
         self._try_losses()
+        if are_cut(self.derivatives, self.split(self.start)):
+            self.derivatives = Differences(self.derivatives)
+            self.precision = DIFFERENCES_PRECISION
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Compiled derivatives cannot be pickled, and can be made again."""
+        weights = (None, self.initial_weights) if self.is_given else (self.initial_weights, None)
+        functions = {self._keys[player]: function for player, function in self._functions.items()}
+        return FunctionGame, (functions, *weights, self.data, self.maximizers)
 
     @staticmethod
     def _by_player(given: Tree, what: str, players: Iterable[str]) -> dict[str, Tree]:
@@ -88,7 +99,8 @@ class FunctionGame(SelfLocatingGame):
         for player in self.players:
             try:
                 value, again = (self.derivatives.value(player, self.split(self.start)) for _ in range(2))
-                gradient = self.gradient(player, self.split(self.start))
+                gradients = self.gradient(player, self.split(self._trials))
+                self.derivatives.second(player, player, self.split(self.start))(self.split(self.start))
             except InputError:
                 raise
             except Exception as error:  # Whatever the user's function raises.
@@ -97,14 +109,19 @@ class FunctionGame(SelfLocatingGame):
                 raise InputError(
                     f"{self.framework.name} cannot evaluate and differentiate the loss of {player} at these weights "
                     f"({type(error).__name__}: {reason}). It is called as "
-                    f"f{arguments}. Check the shapes, and that the weights and the loss use one framework."
+                    f"f{arguments}. Check the shapes, and that the weights and the loss use one framework. {_MODULES}"
                 ) from error
-            if not (np.isfinite(value) and np.isfinite(gradient).all()):
+            if not (np.isfinite(value) and np.isfinite(gradients[:, 0]).all()):
                 what = "The gradient" if np.isfinite(value) else "The loss"
                 raise InputError(f"{what} of {player} is not finite at these weights. Check it, or start elsewhere.")
             if value != again:
                 raise InputError(f"The loss of {player} is random. Draw its noise once, and pass that as data.")
-            if gradient.any() and value.dtype != np.float64:
+            if not gradients.any():
+                raise InputError(
+                    f"The loss of {player} does not change with its weights. Compute it from those that it is given. "
+                    f"{_MODULES}"
+                )
+            if value.dtype != np.float64:
                 raise InputError(f"The loss of {player} is rounded to {value.dtype}. Take that conversion out of it.")
 
     def read_column(self, given: object, what: str, default: object = None) -> Floats:
@@ -127,8 +144,11 @@ class FunctionGame(SelfLocatingGame):
 
     def arrays(self) -> list[Floats]:
         """No array defines a function, so its gradients at some arbitrary points stand for it."""
-        trials = self.start + np.random.default_rng(0).normal(size=(self.size, 2)) / 10
-        return [self.start, self.gradients(np.hstack([self.start, trials])).astype(np.float32)]
+        return [self.start, self.gradients(self._trials).astype(np.float32)]
+
+    @property
+    def _trials(self) -> Floats:
+        return np.hstack([self.start, self.start + np.random.default_rng(0).normal(size=(self.size, 2)) * [0.1, 1]])
 
     def tangent(self, point: Floats) -> "Tangent":
         return Tangent(self, self.split(point))

@@ -17,8 +17,9 @@ _IN_PLACE = re.compile(r"[a-z_]*[a-z]_|__(i(add|sub|mul|truediv)|get|set|setitem
 
 
 def _mapped(tree: Tree, function: Callable[[Any], object]) -> Tree:
-    """A module stands for its named parameters."""
-    tree = dict(tree.named_parameters()) if isinstance(tree, torch.nn.Module) else tree
+    """A module stands for its named parameters, without those that are frozen."""
+    if isinstance(tree, torch.nn.Module):
+        tree = {name: weights for name, weights in tree.named_parameters() if weights.requires_grad}
     if isinstance(tree, Mapping):
         return {key: _mapped(part, function) for key, part in tree.items()}
     if isinstance(tree, list | tuple) and not is_plain_numbers(tree):

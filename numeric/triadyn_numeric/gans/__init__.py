@@ -4,5 +4,6 @@ from importlib.util import find_spec
 
 from triadyn_core.errors import missing_extra
 
-if find_spec("jax") is None:
-    raise missing_extra("Training networks", "JAX", "gan")
+for module, package in (("jax", "JAX"), ("sklearn", "scikit-learn")):
+    if find_spec(module) is None:
+        raise missing_extra("Training networks", package, "gan")

@@ -16,8 +16,10 @@ from triadyn_numeric.storage.tables import read_table
 
 _MOST_CLASSES = 1000
 _FEWEST_POINTS = 5
-_FEWEST_UNLABELLED = 50
+FEWEST_UNLABELLED = 50
 _HELD_OUT_EVERY = 5
+_RARE = 0.01
+_DIGITS = range(-6, 7)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,14 +40,9 @@ class Data:
     @staticmethod
     def of(points: ArrayLike, labels: Sequence[object] | None = None, columns: Sequence[str] | None = None) -> "Data":
         """From an array with a row for each point, and perhaps a label for each row."""
-        try:
-            points = np.array(points, dtype=float)
-        except (TypeError, ValueError):
-            points = np.array([])
-        if points.ndim != 2 or not points.size or not np.isfinite(points).all():
-            raise InputError("The points must be a table of finite numbers, with a row for each point.")
-        if labels is None and len(points) < _FEWEST_UNLABELLED:
-            raise InputError(f"There are only {len(points)} points. Give at least {_FEWEST_UNLABELLED}.")
+        points = Data.table(points)
+        if labels is None and len(points) < FEWEST_UNLABELLED:
+            raise InputError(f"There are only {len(points)} points. Give at least {FEWEST_UNLABELLED}.")
         labels = [""] * len(points) if labels is None else labels
         if (len(labels), len(columns or points[0])) != points.shape:
             raise InputError("Give one label for each row of the points, and one name for each column.")
@@ -62,6 +59,16 @@ class Data:
         if not np.ptp(points, axis=0).any():
             raise InputError("All the points are the same, so there is nothing to learn. Check the columns.")
         return Data(points, classes, tuple(names.tolist()), tuple(columns or _column_names(points.shape[1])))
+
+    @staticmethod
+    def table(points: ArrayLike) -> Floats:
+        try:
+            table = np.array(points, dtype=float)
+        except (TypeError, ValueError):
+            table = np.array([])
+        if table.ndim != 2 or not table.size or not np.isfinite(table).all():
+            raise InputError("The points must be a table of finite numbers, with a row for each point.")
+        return table
 
     @cached_property
     def is_held_out(self) -> np.ndarray:
@@ -89,6 +96,25 @@ class Data:
 
     def restored(self, standard: Floats) -> Floats:
         return np.asarray(self.centre + self.scale * standard)
+
+    def on_its_values(self, points: Floats) -> Floats:
+        """Each column as the data has it: among its values if hardly any occurs only once, or else rounded alike."""
+        columns = []
+        for own, (values, counts), digits in zip(points.T, self._values, self._digits):
+            if np.sum(counts == 1) <= _RARE * counts.sum():
+                columns.append(values[np.searchsorted((values[1:] + values[:-1]) / 2, own)])
+            else:
+                columns.append(own if digits is None else own.round(digits) + 0.0)
+        return np.column_stack(columns)
+
+    @cached_property
+    def _values(self) -> list[tuple[Floats, Indices]]:
+        return [np.unique(column, return_counts=True) for column in self.points[~self.is_held_out].T]
+
+    @cached_property
+    def _digits(self) -> list[int | None]:
+        """A few stray values, such as 9.899999, do not count."""
+        return [next((k for k in _DIGITS if np.mean(own.round(k) == own) > 0.9), None) for own, _ in self._values]
 
     @cached_property
     def training(self) -> np.ndarray:

@@ -68,7 +68,7 @@ class GanModel(Model):
             raise unknown("label", str(label), self._labels)
         number = self._labels.index(str(label))
         random = np.random.default_rng([whole(seed, "seed"), number])
-        return self.data.restored(self.generate_classes(np.full(whole(count, "count", 1, 10**8), number), random))
+        return self._in_units(self.generate_classes(np.full(whole(count, "count", 1, 10**8), number), random))
 
     def classify(self, points: ArrayLike) -> list[str]:
         """The classifier's label for each row of `points`, which are in the data's own units."""

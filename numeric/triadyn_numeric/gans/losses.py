@@ -1,8 +1,9 @@
 """The GANs as games: each player's loss on a batch, and the settings that suit each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from math import log
 from typing import NamedTuple
 
 import jax
@@ -11,6 +12,14 @@ from triadyn_core.methods.base import Array, Point
 from triadyn_numeric.functions.with_jax import Losses
 from triadyn_numeric.gans.field import as_fake, as_real
 from triadyn_numeric.gans.networks import LabelledNetworks
+
+_WIDEST = 128
+_MOST_NOISE = 32
+_MANY_COLUMNS = 8
+_RATES_IN_THE_PLANE = (5e-3, 1e-4, 1e-4)
+"""Of D, C and G. A slower D never sees that the clusters are too tight."""
+_RATES_IN_MANY_COLUMNS = (5e-4, 2e-4, 5e-4)
+"""There a fast D wins outright, and leaves G no gradient."""
 
 
 class Minibatch(NamedTuple):
@@ -102,22 +111,35 @@ class Gan:
     is_labelled: bool = True
     hidden: tuple[int, ...] = (32, 32)
     steps: int = 20_000
-    eta: float = 2e-4
+    eta: float | tuple[float, ...] = 2e-4
     beta1: float = 0.5
+    beta2: float = 0.999
     noise: int = 4
     weight: float | None = None
     generators: int | None = None
+
+    def sized_for(self, columns: int) -> "Gan":
+        width = min(4 * columns, _WIDEST)
+        hidden = tuple(max(own, width) for own in self.hidden)
+        share = min(1, max(0, log(columns / 2, _MANY_COLUMNS / 2)))
+        rates = (few * (many / few) ** share for few, many in zip(_RATES_IN_THE_PLANE, _RATES_IN_MANY_COLUMNS))
+        eta = tuple(float(f"{rate:.2g}") for rate in rates) if self.is_labelled else self.eta
+        return replace(self, hidden=hidden, eta=eta, noise=max(self.noise, min(2 * columns, _MOST_NOISE)))
 
     @property
     def players(self) -> tuple[str, ...]:
         return ("D", "C", "G") if self.is_labelled else ("D", "G")
 
 
+def _labelled(losses: Callable[[Terms], Losses]) -> Gan:
+    return Gan(losses, eta=_RATES_IN_THE_PLANE, beta1=0.0, beta2=0.9, noise=8)
+
+
 GANS = {
-    "squid": Gan(_squid),
-    "triple": Gan(_triple),
-    "three-player": Gan(_three_player),
-    "squid-as-printed": Gan(partial(_squid, sign=-1)),  # The signs of the paper's Eqs. 18 and 19. It does not learn.
+    "squid": _labelled(_squid),
+    "triple": _labelled(_triple),
+    "three-player": _labelled(_three_player),
+    "squid-as-printed": _labelled(partial(_squid, sign=-1)),  # The signs of Eqs. 18 and 19. It does not learn.
     "vanilla": Gan(_vanilla, False, (60, 60), 50_000),
     "r1": Gan(_r1, False, (60, 60), 50_000, weight=0.1),
     "mgan": Gan(_mgan, False, (60, 60), 50_000, 1e-4, noise=16, weight=0.02, generators=9),

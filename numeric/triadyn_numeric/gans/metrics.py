@@ -18,7 +18,13 @@ _DIRECTIONS = 32
 _QUANTILES = (np.arange(64) + 0.5) / 64
 _RINGS = _QUADRANTS = 4
 _COVERED = 0.25
+_SLACK = 0.2
 SAMPLES = 20_000
+
+
+def _slack(members: Floats) -> Floats:
+    """A column in which most of a class shares one value has no width of its own to measure a miss by."""
+    return np.where(np.mean(members == np.median(members, axis=0), axis=0) > 0.5, _SLACK, 0.0)
 
 
 class Scorer:
@@ -31,7 +37,10 @@ class Scorer:
         self.members = [points[data.classes == number] for number in range(len(data.labels))]
         self.means = [members.mean(axis=0) for members in self.members]
         covariances = [np.atleast_2d(np.cov(members.T)) + 1e-9 * np.eye(points.shape[1]) for members in self.members]
-        self.whiteners = [np.linalg.inv(np.linalg.cholesky(covariance)).T for covariance in covariances]
+        self.whiteners = [
+            np.linalg.inv(np.linalg.cholesky(covariance + np.diag(_slack(members) ** 2))).T
+            for covariance, members in zip(covariances, self.members)
+        ]
         self.spreads = [np.sqrt(np.trace(covariance)) for covariance in covariances]
         self.limit = chdtri(points.shape[1], 1 - _WITHIN_3_SIGMA)
         directions = np.random.default_rng(0).normal(size=(points.shape[1], _DIRECTIONS))

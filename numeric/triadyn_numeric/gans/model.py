@@ -22,6 +22,8 @@ from triadyn_numeric.storage.datasets import FORMAT_VERSION, check_version
 from triadyn_numeric.storage.files import as_path, check_folder, replacing
 from triadyn_numeric.support.arguments import whole
 
+ROUNDED = {"rounded": True}
+"""The setting of every new model. Those of release 0.1.0 lack it, and sample as they did."""
 Folder = str | PathLike[str]
 _MODEL_FILE = "model.npz"
 _DATA_FILE = "data.npz"
@@ -71,7 +73,11 @@ class Model:
     def sample(self, count: int, *, seed: int = 0) -> Floats:
         """`count` points in the data's own units."""
         random = np.random.default_rng(whole(seed, "seed"))
-        return self.data.restored(self.generate(whole(count, "count", 1, 10**8), random))
+        return self._in_units(self.generate(whole(count, "count", 1, 10**8), random))
+
+    def _in_units(self, standard: np.ndarray) -> Floats:
+        points = self.data.restored(standard)
+        return self.data.on_its_values(points) if self.settings.get("rounded") else points
 
     def realness(self, points: ArrayLike) -> Floats:
         """The probability of being real that the model gives each row of `points`, in the data's own units."""
@@ -156,6 +162,10 @@ def load(folder: Folder) -> Model:
         raise InputError(
             f"The model in '{folder}' is damaged, or is not one that triadyn saved. Move it away and train again."
         ) from None
+
+
+def is_from_first_release(folder: Folder | None) -> bool:
+    return folder is not None and (as_path(folder) / _MODEL_FILE).exists() and "rounded" not in load(folder).settings
 
 
 M = TypeVar("M", bound=Model)

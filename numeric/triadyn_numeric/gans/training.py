@@ -18,9 +18,9 @@ from triadyn_numeric.functions.with_jax import Losses, NetworkField
 from triadyn_numeric.gans.data import Data
 from triadyn_numeric.gans.field import dependent_pairs
 from triadyn_numeric.gans.gan_model import GanModel
-from triadyn_numeric.gans.losses import GANS, Minibatch, Terms
+from triadyn_numeric.gans.losses import GANS, Gan, Minibatch, Terms
 from triadyn_numeric.gans.metrics import Scorer
-from triadyn_numeric.gans.model import Folder, checkpoints, resumed
+from triadyn_numeric.gans.model import ROUNDED, Folder, checkpoints, is_from_first_release, resumed
 from triadyn_numeric.gans.networks import LabelledNetworks, UnlabelledNetworks
 from triadyn_numeric.gans.tasks import as_data, task
 from triadyn_numeric.matrices.rounds import Rounds
@@ -43,10 +43,18 @@ _FARTHEST = 100
 _Carry = tuple[State, jax.Array]
 
 
-def default_method(gan: str) -> Adam:
+def _defaults(gan: str, folder: Folder | None, columns: int) -> Gan:
+    """A run that release 0.1.0 began goes on with that release's."""
     if gan not in GANS:
         raise unknown("GAN", str(gan), GANS)
-    return Adam(GANS[gan].eta, GANS[gan].beta1)
+    if not is_from_first_release(folder):
+        return GANS[gan].sized_for(columns)
+    return Gan(GANS[gan].losses) if GANS[gan].is_labelled else GANS[gan]
+
+
+def default_method(gan: str, folder: Folder | None = None, columns: int = 2) -> Adam:
+    defaults = _defaults(gan, folder, columns)
+    return Adam(defaults.eta, defaults.beta1, defaults.beta2)
 
 
 def train(
@@ -68,7 +76,8 @@ def train(
 ) -> GanModel:
     """Trains a GAN by the same round of play that triadyn analyses. D is the maximizer.
 
-    Settings left out take the GAN's own defaults. Divergence raises `DivergenceError`.
+    Settings left out take the GAN's own defaults, which suit the number of columns.
+    Divergence raises `DivergenceError`.
 
     Args:
         gan: "squid", "triple" or "three-player", with players D, C and G; or "vanilla", "r1" or "mgan", with D and G.
@@ -92,10 +101,12 @@ def train(
     >>> td.gans.train("squid", "six", steps=500).sample(10).shape
     (10, 2)
     """
-    default = default_method(gan)
     data = as_data(data)
+    default = default_method(gan, folder, len(data.columns))
     steps = whole(_or_default(steps, gan, "steps"), "steps")
-    game = _read_game(gan, data, hidden, noise, weight, generators)
+    sized = _defaults(gan, folder, len(data.columns))
+    hidden = sized.hidden if hidden is None else hidden
+    game = _read_game(gan, data, hidden, sized.noise if noise is None else noise, weight, generators)
     training = Training(GANS[gan].players, ["D"], method or default, order)
     draws = _Draws(data, game, whole(batch, "batch", 1, 10**5), whole(seed, "seed"))
     rounds = Rounds.of(training, values, draws.seed)
@@ -214,7 +225,7 @@ def _untrained(data: Data, game: _Game, rules: dict[str, Method], settings: Json
     random = np.random.default_rng(draws.seed)
     point = {player: game.networks.of(player).initial(random) for player in rules}
     state = jax.jit(lambda point: at_rest(game.field(draws.points, draws.segment(0), 0), rules, point))(point)
-    return GanModel(data, settings, {}, game.networks, state, point["G"], 0)
+    return GanModel(data, settings | ROUNDED, {}, game.networks, state, point["G"], 0)
 
 
 def _recorded(model: GanModel, losses: Losses, scorer: Scorer, last_good: int, folder: object) -> GanModel:
@@ -234,9 +245,14 @@ def _recorded(model: GanModel, losses: Losses, scorer: Scorer, last_good: int, f
     return replace(model, history=history)
 
 
-def dependencies(gan: str) -> set[tuple[str, str]]:
-    """The pairs (i, j) for which player i's gradient really changes with player j's weights."""
+def dependencies(gan: str, trusts_fakes: bool = True) -> set[tuple[str, str]]:
+    """The pairs (i, j) for which player i's gradient really changes with player j's weights.
+
+    Unless it `trusts_fakes`, the classifier does not learn from generated points.
+    """
     model = train(gan, task("six"), steps=0)
     game = _Game(gan, model.networks, 0)
     draws = _Draws(model.data, game, 16, 0)
-    return dependent_pairs(game.field(draws.points, draws.segment(_WARM_UP // _SEGMENT), 0), model.state.point)
+    return dependent_pairs(
+        game.field(draws.points, draws.segment(trusts_fakes * _WARM_UP // _SEGMENT), 0), model.state.point
+    )

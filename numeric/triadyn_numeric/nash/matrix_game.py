@@ -9,7 +9,7 @@ from triadyn_core.arrays import Floats
 from triadyn_core.errors import LimitError
 
 _RELATIVE_GAP = 1e-6
-_NEGLIGIBLE_WEIGHT = 1e-14
+_NEGLIGIBLE_WEIGHTS = (1e-9, 1e-14)
 _OPTIONS = {"presolve": False, "primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
 
 
@@ -31,17 +31,22 @@ def solve_matrix_game(payoffs: Floats, allowed_gap: float = 0) -> Solution:
         weights = _weights(np.clip((payoffs - centre) / unit, -1e6, 1e6), method)
         if weights is None:
             continue
-        rows, columns = weights
-        played = payoffs[np.ix_(rows > 0, columns > 0)]
-        centre = float(rows @ payoffs @ columns)
-        # Each deviation is judged on the scale of its own payoffs, which may dwarf those in play.
-        offsets = payoffs - centre
-        slack = _RELATIVE_GAP * abs(offsets)
-        gap = max(float(((offsets - slack) @ columns).max()), -float((rows @ (offsets + slack)).min()))
-        if gap <= allowed_gap + _RELATIVE_GAP * np.ptp(played) + 4 * np.spacing(abs(played).max()):
-            return Solution(rows, columns, centre)
+        # A tiny weight is noise, unless it holds a huge payoff in balance.
+        for least in _NEGLIGIBLE_WEIGHTS:
+            rows, columns = (_normalised(own, least) for own in weights)
+            centre = float(rows @ payoffs @ columns)
+            gap = _gap(payoffs - centre, rows, columns)
+            played = payoffs[np.ix_(rows > 0, columns > 0)]
+            if gap <= allowed_gap + _RELATIVE_GAP * np.ptp(played) + 4 * np.spacing(abs(played).max()):
+                return Solution(rows, columns, centre)
         unit = 1e3 * gap
     raise LimitError("The payoffs span too many orders of magnitude to find an equilibrium reliably. Bound them.")
+
+
+def _gap(offsets: Floats, rows: Floats, columns: Floats) -> float:
+    """Each deviation is judged on the scale of its own payoffs, which may dwarf those in play."""
+    slack = _RELATIVE_GAP * abs(offsets)
+    return max(float(((offsets - slack) @ columns).max()), -float((rows @ (offsets + slack)).min()))
 
 
 def _weights(payoffs: Floats, method: str) -> tuple[Floats, Floats] | None:
@@ -58,9 +63,9 @@ def _weights(payoffs: Floats, method: str) -> tuple[Floats, Floats] | None:
         method=method,
         options=_OPTIONS,
     )
-    return (_normalised(-answer.ineqlin.marginals), _normalised(answer.x[:-1])) if answer.success else None
+    return (-answer.ineqlin.marginals, answer.x[:-1]) if answer.success else None
 
 
-def _normalised(weights: Floats) -> Floats:
-    kept = np.where(weights > _NEGLIGIBLE_WEIGHT, weights, 0)
+def _normalised(weights: Floats, least: float) -> Floats:
+    kept = np.where(weights > least, weights, 0)
     return np.asarray(kept / kept.sum())

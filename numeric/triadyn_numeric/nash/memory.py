@@ -47,7 +47,9 @@ class NashMemory(Tabular):
         payoffs: The maximizer's, among the strategies kept. Their `value` is that of the two mixtures.
         gains: For each iteration, what the two players together would gain by switching to their responses.
         errors: The standard error of each gain.
-        ended_by: "equilibrium" if the responses could not beat these mixtures, and otherwise "budget".
+        ended_by: "equilibrium" if the responses could not beat these mixtures, and "budget" if the iterations ran out.
+            It is "weak responses" if one player's did worse than a strategy that it held, which proves nothing.
+        shortfalls: For each iteration, by how much each player's response did worse than what it held.
 
     >>> list(td.nash_memory(lambda a, b: a - b, lambda _: 1, lambda _: 1, start=(0, 0)).maximizer)
     [(1, 1.0)]
@@ -59,6 +61,7 @@ class NashMemory(Tabular):
     gains: tuple[float, ...] = ()
     errors: tuple[float, ...] = ()
     ended_by: str = "budget"
+    shortfalls: tuple[tuple[float, float], ...] = ()
 
     @property
     def value(self) -> float:
@@ -77,6 +80,7 @@ class Challenge(NamedTuple):
     minimizer: Sequence[Strategy]
     gain: float
     error: float
+    shortfalls: tuple[float, float] = (0, 0)
 
 
 def total_gain(highest: float, value: float, lowest: float) -> float:
@@ -105,9 +109,11 @@ def iterate(
     """
     challenge = game.challenge(memory)
     memory = replace(memory, gains=(*memory.gains, challenge.gain), errors=(*memory.errors, challenge.error))
+    memory = replace(memory, shortfalls=(*memory.shortfalls, challenge.shortfalls))
     explained = np.array(memory.gains) <= tolerance + _STANDARD_ERRORS * np.array(memory.errors)
     if explained[-patience:].sum() == patience:
-        return replace(memory, ended_by="equilibrium")
+        is_weak = np.min(memory.shortfalls[-patience:], axis=0).max() > tolerance + _STANDARD_ERRORS * challenge.error
+        return replace(memory, ended_by="weak responses" if is_weak else "equilibrium")
     rows = [*memory.maximizer.strategies, *challenge.maximizer]
     columns = [*memory.minimizer.strategies, *challenge.minimizer]
     payoffs = np.vstack([memory.payoffs, game.payoffs(challenge.maximizer, memory.minimizer.strategies)])
@@ -140,7 +146,8 @@ class _GivenGame:
         down = self.minimize(memory.maximizer)
         highest = sum(weight * self.payoffs([up], [other]).item() for other, weight in memory.minimizer)
         lowest = sum(weight * self.payoffs([other], [down]).item() for other, weight in memory.maximizer)
-        return Challenge([up], [down], total_gain(highest, memory.value, lowest), self.error)
+        shortfalls = memory.value - highest, lowest - memory.value
+        return Challenge([up], [down], total_gain(highest, memory.value, lowest), self.error, shortfalls)
 
 
 def nash_memory(

@@ -20,6 +20,7 @@ from triadyn_symbolic.expressions.building import checked, substitute
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.fixed_points.problem import open_guards
 from triadyn_symbolic.model.distributions import draw
+from triadyn_symbolic.model.domains import CROSSED
 from triadyn_symbolic.model.drivers import STREAM
 from triadyn_symbolic.model.driving import steady_round
 from triadyn_symbolic.model.parameters import Binding, Values
@@ -217,6 +218,7 @@ def evaluate(tape: Tape, inputs: Sequence[object], columns: int) -> Floats:
 def _refuse_undefined(system: System, binding: Binding) -> None:
     for guard in (guard for part in system.drivers.noise.parts for guard in part.guards):
         open_guards([guard], binding)
+    open_guards((guard for guard in system.requirements if guard.problem == CROSSED), binding)
     for expression in system.one_round.expressions:
         if expression.atoms(sp.Pow, sp.log):
             try:

@@ -29,11 +29,14 @@ from triadyn_reports.audits.finding import Finding, Judgement
 from triadyn_symbolic.analysis.polynomial import characteristic_polynomial
 from triadyn_symbolic.closed_form.conditions import conditions
 from triadyn_symbolic.closed_form.verify import verify
+from triadyn_symbolic.fixed_points.problem import rest_jacobian
 from triadyn_symbolic.model import games
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.order import NAMED_ORDERS
 
 _STARTS = len(RANDOM_STARTS)
+_LEFT_OVER_MOMENTA = (-0.9, -0.5, -0.3, -0.1)
+_ALIKE = 0.25
 
 
 def _dual_bilinear(runs: Experiments) -> Iterator[Finding]:
@@ -79,6 +82,32 @@ def _left_over(run: xr.Dataset) -> str | None:
     return largest if all(size < 0.01 * sizes[largest] for name, size in sizes.items() if name != largest) else None
 
 
+def _left_over_by_order(runs: Experiments) -> dict[float, list[list[str | None]]]:
+    ends = [
+        [runs.equal_momentum(order, list(_LEFT_OVER_MOMENTA), start, 10 * STEPS) for order in TURNS]
+        for start in RANDOM_STARTS
+    ]
+    return {b: [[_left_over(run.sel(beta=b)) for run in own] for own in ends] for b in _LEFT_OVER_MOMENTA}
+
+
+def _adversarial(runs: Experiments) -> Iterator[Finding]:
+    jacobian = sp.Matrix(rest_jacobian(runs.trilinear["simultaneous"]))
+    general, on_axis = (
+        np.sort_complex(np.linalg.eigvals(np.array(jacobian.subs(dict(zip(PLAYERS, point))), float))).round(2) + 0
+        for point in (SYMMETRIC, (1, 0, 0))
+    )
+
+    def listed(values: np.ndarray) -> str:
+        return ", ".join(f"{z.real:g} ± {z.imag:g}i" if z.imag else f"{z.real:g}" for z in values if z.imag >= 0)
+
+    yield Finding(
+        "The trilinear game is purely adversarial",
+        Judgement.of(not general.real.any() and not on_axis.real.any()),
+        f"Section 3 defines that by a Jacobian with imaginary eigenvalues. At {SYMMETRIC} they are {listed(general)}, "
+        f"and at the equilibrium (1, 0, 0) they are {listed(on_axis)}.",
+    )
+
+
 def _equal_momentum(runs: Experiments) -> Iterator[Finding]:
     starts = [SYMMETRIC, GENERAL]
     nearest = [
@@ -91,21 +120,21 @@ def _equal_momentum(runs: Experiments) -> Iterator[Finding]:
         f"Over 41 momenta and the three orders, the nearest end is at {nearest[0]:.2f} from {SYMMETRIC} and "
         f"{nearest[1]:.2f} from {GENERAL}.",
     )
-    left = [
-        [_left_over(runs.equal_momentum(order, -0.5, start, 10 * STEPS)) for order in TURNS] for start in RANDOM_STARTS
-    ]
-    ended = sum(players[0] is not None for players in left)
+    left = _left_over_by_order(runs)
+    ended = [sum(players[0] is not None for players in own) for own in left.values()]
+    differs = [[len(set(players) - {None}) > 1 for players in own] for own in left.values()]
+    momenta = ", ".join(map(str, _LEFT_OVER_MOMENTA))
     yield Finding(
         "In most cases two players reach 0 and the third comes to rest elsewhere",
-        Judgement.of(ended > _STARTS / 2),
-        f"Alternating with β = −0.5, {ended} of {_STARTS} random starts are at an axis after {10 * STEPS:,} steps.",
+        Judgement.of(count > _STARTS / 2 for count in ended),
+        f"Alternating with β = {momenta}, the numbers of the {_STARTS} random starts that are at an axis after "
+        f"{10 * STEPS:,} steps are {', '.join(map(str, ended))}.",
     )
-    differs = [len(set(players) - {None}) > 1 for players in left]
     yield Finding(
         "In alternating play the order decides who is left over",
-        Judgement.of(differs),
-        f"In those runs, the six one-at-a-time orders leave different players over for {sum(differs)} of {_STARTS} "
-        "starts.",
+        Judgement.of(np.ravel(differs)),
+        "It depends on the momentum too. In those runs, the six one-at-a-time orders leave different players over for "
+        f"{', '.join(str(sum(own)) for own in differs)} of the {_STARTS} starts.",
     )
     beyond = [
         runs.equal_momentum(order, [-1.01, -1.1], start)["outcome"].values
@@ -143,18 +172,42 @@ def _simultaneous(runs: Experiments) -> Iterator[Finding]:
         f"rounds to exactly −ψ: with 60 digits the same run has {precise.attrs['outcome']} by step "
         f"{int(precise['step'][-1]):,}.",
     )
-    alike = [
-        _left_over(runs.equal_momentum("maximizer-first", -0.5, start))
-        == _left_over(runs.equal_momentum("simultaneous", -0.5, start))
-        == "theta"
+    counts = [[_steps_to_settle(runs, o, start) for o in NAMED_ORDERS[:2]] for start in (SYMMETRIC, *RANDOM_STARTS)]
+    both = [pair for pair in counts[1:] if max(pair) < np.inf]
+    yield Finding(
+        "Simultaneous play settles in fewer steps than alternating play",
+        Judgement.of(together < in_turn for together, in_turn in counts),
+        f"At β = −0.5 from {SYMMETRIC}, they stay within 1% of their ends after {counts[0][0]:,} and {counts[0][1]:,} "
+        f"steps. Both settle within {STEPS // 2:,} steps from {len(both)} of {_STARTS} random starts, and simultaneous "
+        f"play is first in {sum(a < b for a, b in both)} of those.",
+    )
+    ends = [
+        [_end(runs.equal_momentum(order, -0.5, start)) for order in ("simultaneous", "maximizer-first")]
         for start in (SYMMETRIC, *RANDOM_STARTS)
     ]
+    alike = [bool(np.isfinite(a).all() and np.abs(a - b).max() < _ALIKE * np.abs(a).max()) for a, b in ends]
     yield Finding(
         "With equal momentum, maximizer-first play resembles simultaneous play",
         Judgement.of(alike),
-        f"At β = −0.5, both leave θ over {'from' if alike[0] else 'not even from'} {SYMMETRIC}, and from "
-        f"{sum(alike[1:])} of {_STARTS} random starts.",
+        f"Two runs count as alike if their ends differ by less than a quarter of their size. At β = −0.5 they are "
+        f"{'' if alike[0] else 'not '}alike from {SYMMETRIC}, and alike from {sum(alike[1:])} of {_STARTS} random "
+        "starts.",
     )
+
+
+def _end(run: xr.Dataset) -> np.ndarray:
+    return np.array([run[name].values for name in PLAYERS])
+
+
+def _steps_to_settle(runs: Experiments, order: str, start: tuple[float, ...]) -> float:
+    """Until it stays within 1% of its end. That must be in the first half of the run, or else it is infinite."""
+    path = simulate(runs.trilinear[order], {"eta": ETA, "beta": -0.5}, start=start, steps=STEPS, every=10)
+    if path.attrs["outcome"] == "diverged":
+        return np.inf
+    points = _end(path)
+    is_far = np.abs(points - points[:, -1:]).max(axis=0) > 0.01 * np.abs(points[:, -1]).max()
+    steps = 10 * int(np.flatnonzero(is_far).max(initial=0))
+    return steps if steps < STEPS / 2 else np.inf
 
 
 def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
@@ -214,5 +267,5 @@ def _maximizer_first(runs: Experiments) -> Iterator[Finding]:
 
 
 def claim_findings(runs: Experiments) -> Iterator[Finding]:
-    for group in (_dual_bilinear, _equal_momentum, _simultaneous, _maximizer_first):
+    for group in (_dual_bilinear, _adversarial, _equal_momentum, _simultaneous, _maximizer_first):
         yield from group(runs)

@@ -83,19 +83,6 @@ def _background() -> Iterator[Finding]:
         ),
         "It is the transpose of the usual Jacobian of Eq. 2, so it has the same eigenvalues.",
     )
-    for number, name, uses, (first, second) in (
-        (4, "Three-Player GAN", {"D": "DG", "C": "CG", "G": "DCG"}, "DC"),
-        (5, "Triple-GAN", {"D": "DCG", "C": "DC", "G": "DG"}, "CG"),
-    ):
-        jacobian = rest_jacobian(Dynamics(_generic_game(uses)))
-        i = list(uses).index(first)
-        j = list(uses).index(second)
-        yield Finding(
-            f"Eq. {number}, the {name} as two coupled games",
-            Judgement.of(jacobian[i][j] == jacobian[j][i] == 0),
-            f"For general quadratic losses with these arguments, the Jacobian's blocks between {first} and {second} "
-            f"are {jacobian[i][j]} and {jacobian[j][i]}.",
-        )
 
 
 def _field(number: int, dynamics: Dynamics, claimed: printed.Vectors, first_entry: sp.Expr) -> Finding:

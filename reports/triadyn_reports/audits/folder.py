@@ -50,7 +50,10 @@ SMOOTH_GAMES = AuditFiles(
     ),
 )
 GANS = AuditFiles(
-    "Three-Player Game Training Dynamics: the GANs", "gans.md", "gans.html", ("figure1.png", "figure7.png")
+    "Three-Player Game Training Dynamics: the GANs",
+    "gans.md",
+    "gans.html",
+    ("figure1.png", "figure7.png", "spectrum.png"),
 )
 PNM = AuditFiles(
     "Beyond Local Nash Equilibria for Adversarial Networks: a reproduction",

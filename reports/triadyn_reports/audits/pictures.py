@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import xarray as xr
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ from triadyn_reports.audits.finding import typeset
 from triadyn_reports.documents.blocks import Picture
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.maps import MarginScale, add_scale, draw_region
-from triadyn_reports.figures.paths import draw_path, time_scale
+from triadyn_reports.figures.paths import draw_path, time_scale, variables
 from triadyn_reports.figures.plot import plot
 from triadyn_reports.figures.sweeps import draw_cube
 from triadyn_symbolic.model.order import NAMED_ORDERS
@@ -37,13 +38,22 @@ def picture(name: str, figure: Figure, caption: str) -> Picture:
     return Picture(name, buffer.getvalue(), caption)
 
 
+def _ending(path: xr.Dataset) -> str:
+    """A run that has not settled is converging if it covers much less ground in each quarter than in the last."""
+    if path.attrs["outcome"] != "moving":
+        return str(path.attrs["outcome"])
+    points = np.array([path[name].values for name in variables(path)])
+    extents = np.array([np.ptp(part, axis=1).max() for part in np.array_split(points, 4, axis=1)])
+    return "converging" if (extents[1:] < 0.9 * extents[:-1]).all() else "moving"
+
+
 def _paths(rows: Sequence[Sequence[tuple[str, xr.Dataset]]]) -> Figure:
     figure = canvas.new_figure(2.7 * len(rows[0]) + 0.8, 3.0 * len(rows))
     panels = figure.subplots(len(rows), len(rows[0]), subplot_kw={"projection": "3d"})
     for axes, (title, path) in zip(panels.flat, (panel for row in rows for panel in row)):
         last = draw_path(axes, path)
         ending = (
-            path.attrs["outcome"]
+            _ending(path)
             if last >= 0.99 * int(path["step"][-1]) and path.attrs["outcome"] != "diverged"
             else f"leaves by step {last:,}"
         )

@@ -138,7 +138,7 @@ def _exploitability_figure(runs: Trials) -> Figure:
         attacks = list(zip(*(run.attacks.attacks for run in runs.over_seeds(method))))
         _draw_spread(by_attacker, method, range(len(attacks)), [[a.total.value for a in row] for row in attacks])
     by_attacker.set_xticks(
-        range(len(attacks)), [f"{a.parameters:,}" if a.parameters else "neighbours" for a, *_ in attacks]
+        range(len(attacks)), [f"{a.parameters:,}" if a.parameters else a.attacker.split()[-1] for a, *_ in attacks]
     )
     by_iteration.set(xlabel="iterations", ylabel="exploitability", ylim=(0, None))
     by_size.set(xlabel="the model's parameters", xscale="log")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import sympy as sp
 
 from triadyn_core.vocabulary import Outcome
-from triadyn_numeric.support.workers import Progress
+from triadyn_numeric.support.workers import Progress, check_helpers
 from triadyn_reports.audits import pictures
 from triadyn_reports.audits.chance import chance
 from triadyn_reports.audits.claims import claim_findings
@@ -35,9 +35,11 @@ def audit(*, progress: Progress | None = None) -> Document:
     Returns:
         A document with each claim, its judgement and the figures.
 
-    >>> "Eq. 12" in td.audit().text()
-    True
+    >>> td.audit(progress=0.5)
+    Traceback (most recent call last):
+    InputError: progress must be a function...
     """
+    check_helpers(None, progress)
     runs = Experiments()
     blocks = list[Block]()
     sections = (_equations, _closed_forms, _claims, _figures, explanation, _axes, chance)

@@ -27,7 +27,8 @@ _HIGHEST_FACTORED_POWERS = 64
 def check_size(terms: int) -> None:
     if terms > limits.POLYNOMIAL_TERMS:
         raise LimitError(
-            f"The result would have more than {limits.POLYNOMIAL_TERMS:,} terms. Give numbers to more of the symbols."
+            f"The result would have more than {limits.POLYNOMIAL_TERMS:,} terms. Give numbers to more of the symbols, "
+            "or name the equilibrium exactly."
         )
 
 

@@ -6,7 +6,14 @@ from functools import cached_property
 
 import sympy as sp
 
-from triadyn_core.errors import EquilibriumError, FamilyError, InputError, NoEquilibriumError, UndefinedError
+from triadyn_core.errors import (
+    EquilibriumError,
+    FamilyError,
+    InputError,
+    NoEquilibriumError,
+    RestlessError,
+    UndefinedError,
+)
 from triadyn_symbolic.algebra.guards import Guard, guards, is_finite
 from triadyn_symbolic.algebra.ring import vanishes
 from triadyn_symbolic.algebra.signs import Signs
@@ -145,9 +152,12 @@ class Setting:
                 if equilibrium.is_certified
                 else vanishes(drift)
             ):
-                raise EquilibriumError(
-                    f"The method does not stay at rest at {describe(equilibrium.point)}. Its `start` must give the "
-                    "memory at rest."
+                raise RestlessError(
+                    f"At {describe(equilibrium.point)} a gradient presses against a bound, and the memory of this "
+                    "method sums it, so it is not analysed there. Use HeavyBall, or simulate."
+                    if problem.complementarity
+                    else f"The method does not stay at rest at {describe(equilibrium.point)}. Its `start` must give "
+                    "the memory at rest."
                 )
         rows = tuple({column: entries[entry] for column, entry in row.items()} for row in self.form.rows)
         found = (*self.guards, *equilibrium.branch.conditions, *equilibrium.smoothness, *own)

@@ -23,6 +23,7 @@ from triadyn_symbolic.expressions.constants import accurate, from_rational, is_t
 from triadyn_symbolic.expressions.enclosed import Enclosed
 from triadyn_symbolic.fixed_points.orbits import SHORTER
 from triadyn_symbolic.fixed_points.problem import describe
+from triadyn_symbolic.fixed_points.search import all_equilibria
 from triadyn_symbolic.model.parameters import Values, with_values
 from triadyn_symbolic.model.recurrence import Recurrence
 from triadyn_symbolic.model.system import System, check_formulas
@@ -38,6 +39,8 @@ def stable_set(system: System, name: str, values: Values | None = None) -> sp.Se
     setting = assumed_setting(system, system.bind(values, free=[symbol.name]))
     with limits.deadline("The stable set takes too long to find exactly. Draw a radius map over it instead.", 20):
         forms = setting.every_linearisation()
+        if not forms and all_equilibria(setting.problem).equilibria:
+            setting.linearisations()  # It says what they sit on; an empty set would read as divergence.
         if others := {other for local in forms for other in local.parameters} - {symbol}:
             return _in_terms_of(others, setting, symbol)
         assumption = sp.And(*(part for part in sp.And.make_args(setting.assumption) if part.free_symbols <= {symbol}))

@@ -85,7 +85,8 @@ class RestProblem:
 
     @cached_property
     def is_linear(self) -> bool:
-        return all(is_affine(equation, row, self.variables) for equation, row in zip(self.equations, self.jacobian))
+        rows = zip(self.equations, self.jacobian)
+        return not self.complementarity and all(is_affine(equation, row, self.variables) for equation, row in rows)
 
     @cached_property
     def unsolved(self) -> list[Branch]:

@@ -13,6 +13,7 @@ from triadyn_symbolic.expressions.cases import Cases
 from triadyn_symbolic.model.vector import Vector
 
 OUTSIDE = "a point beyond their bounds"
+CROSSED = "bounds in the wrong order"
 BETTER = "a move that pays a player"
 Name = Callable[[sp.Expr, sp.Expr | None], sp.Expr]
 """Gives a step a name. The second argument is its value at rest, where that is known."""
@@ -67,7 +68,7 @@ class Box:
         pairs = ((low, high) for low, high in zip(self.lows, self.highs) if low is not None and high is not None)
         inside = (side * (v - end) for place, v in enumerate(self.variables) for end, side in self.ends(place))
         return [
-            *(Guard(high - low, "positive", "bounds in the wrong order") for low, high in pairs),
+            *(Guard(high - low, "positive", CROSSED) for low, high in pairs),
             *(Guard(room, "nonnegative", OUTSIDE) for room in inside),
         ]
 

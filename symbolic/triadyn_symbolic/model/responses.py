@@ -61,7 +61,9 @@ class Responses:
         branches = [b for b in solutions.branches if b.unknowns or _may_hold(b.conditions, signs)]
         if not any(branch.unknowns for branch in branches):
             if not branches:
-                raise InputError(f"The loss of {player} has no minimum, so it has no best response. Check its sign.")
+                raise InputError(
+                    f"The loss of {player} has no minimum with a positive curvature. Choose another method."
+                )
             pairs = ((*a.conditions, *b.conditions) for a, b in combinations(branches, 2))
             if not any(_may_hold(both, signs) for both in pairs):
                 return [_by_conditions(branches, v, signs) for v in own]

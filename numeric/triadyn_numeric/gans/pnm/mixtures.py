@@ -92,5 +92,5 @@ class MixtureModel(Model):
     def __repr__(self) -> str:
         return (
             f"<{len(self.memory.minimizer)} generators and {len(self.memory.maximizer)} classifiers after "
-            f"{self.iterations} iterations, ended by {self.memory.ended_by}>"
+            f"{self.iterations} iterations{', when its responses failed' * (self.memory.ended_by != 'budget')}>"
         )

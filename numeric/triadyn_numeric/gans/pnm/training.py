@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from triadyn_core.errors import InputError, LimitError
 from triadyn_numeric.gans.data import Data
 from triadyn_numeric.gans.metrics import Scorer
-from triadyn_numeric.gans.model import Folder, checkpoints, resumed
+from triadyn_numeric.gans.model import ROUNDED, Folder, checkpoints, resumed
 from triadyn_numeric.gans.pnm.game import Gang
 from triadyn_numeric.gans.pnm.mixtures import MixtureModel
 from triadyn_numeric.gans.pnm.settings import read_settings
@@ -56,7 +56,7 @@ def pnm(
     game = Gang(data, Strategies(len(data.columns), chosen), seed)
     scorer = Scorer(data)
     described = {"data": data.checksum, "seed": seed, **asdict(chosen)}
-    model = resumed(folder, MixtureModel, described) or MixtureModel(data, described, {}, game.opening())
+    model = resumed(folder, MixtureModel, described) or MixtureModel(data, described | ROUNDED, {}, game.opening())
     if model.iterations > iterations:
         raise InputError(
             f"'{folder}' holds this run at iteration {model.iterations}, past {iterations}. Choose another folder, or "
