@@ -4,7 +4,7 @@ CORE := .venv/.core
 READY := .venv/.ready
 REGION := dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0
 
-.PHONY: demo torch test slow lint wheel lowest bench paper published lock
+.PHONY: demo torch test slow lint wheel lowest bench paper published docs gallery lock
 
 demo: $(CORE)
 	mkdir -p demo
@@ -54,6 +54,13 @@ paper: $(READY)
 
 published: $(READY)
 	$(BIN)/python reports/published/table.py
+
+docs: $(READY)
+	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock --group docs
+	$(BIN)/python docs/build.py site
+
+gallery: $(READY)
+	$(BIN)/python docs/build.py gallery
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --extra gan --extra dask --group dev --prerelease disallow --universal --python-version 3.11 --no-header --no-annotate -o requirements.lock

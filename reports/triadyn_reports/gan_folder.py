@@ -23,6 +23,7 @@ from triadyn_numeric.storage.files import as_path, check_folder, write_bytes, wr
 from triadyn_numeric.storage.tables import number_in
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.gans import curves_figure, exploitability_figure, samples_figure
+from triadyn_reports.figures.sheets import Sheet
 from triadyn_reports.seals import checksum, has_seal, is_intact, sealed
 
 _RESULTS = ("metrics.json", "samples.csv", "history.csv", "samples.png", "curves.png")
@@ -57,8 +58,12 @@ def write_results(model: Model, folder: Folder) -> JsonObject:
     metrics = evaluate(model) | judged(model)
     write_each(
         {
-            folder / "samples.png": partial(_write_picture, folder / "samples.png", partial(samples_figure, model)),
-            folder / "curves.png": partial(_write_picture, folder / "curves.png", partial(curves_figure, model)),
+            folder / "samples.png": partial(
+                _write_picture, folder / "samples.png", partial(samples_figure, Sheet(), model)
+            ),
+            folder / "curves.png": partial(
+                _write_picture, folder / "curves.png", partial(curves_figure, Sheet(), model)
+            ),
             folder / "samples.csv": partial(_write_tables, model, metrics, folder),
         }
     )
@@ -71,7 +76,7 @@ def write_exploitability(result: Exploitability, model: Model, folder: Path) -> 
     record = result.facts() | {"model": model.summary(), "checksums": []}
     write_each(
         {
-            picture: partial(_write_picture, picture, partial(exploitability_figure, result)),
+            picture: partial(_write_picture, picture, partial(exploitability_figure, Sheet(), result)),
             facts: partial(_write_json, facts, record),
         }
     )

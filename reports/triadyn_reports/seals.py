@@ -10,7 +10,8 @@ import zlib
 _PNG_SIGNATURE = b"\x89PNG"
 _PNG_HEADER = 33
 """The bytes of the signature and of the chunk that must come first."""
-_PAGE_SEAL = b"\n<!-- Written by triadyn, which replaces this file only while it is unchanged. SHA-256 "
+_PAGE_SEAL = b" Written by triadyn, which replaces this file only while it is unchanged. SHA-256 "
+_COMMENTS = {b"\\documentclass": (b"%", b""), b"% ": (b"%", b""), b"#!": (b"#", b"")}
 
 
 def checksum(content: bytes) -> str:
@@ -19,17 +20,20 @@ def checksum(content: bytes) -> str:
 
 
 def sealed(content: bytes) -> bytes:
-    """A PNG gets a text chunk; Markdown and HTML get a comment."""
+    """A PNG gets a text chunk; Markdown, HTML, LaTeX and scripts get a comment."""
     if content.startswith(_PNG_SIGNATURE):
         return content[:_PNG_HEADER] + _png_seal(content) + content[_PNG_HEADER:]
-    return content + _PAGE_SEAL + checksum(content).encode() + b" -->\n"
+    opening, closing = next(
+        (marks for start, marks in _COMMENTS.items() if content.startswith(start)), (b"<!--", b" -->")
+    )
+    return content + b"\n" + opening + _PAGE_SEAL + checksum(content).encode() + closing + b"\n"
 
 
 def is_intact(content: bytes) -> bool:
     if content.startswith(_PNG_SIGNATURE):
         return content == sealed(content[:_PNG_HEADER] + content[_PNG_HEADER + len(_png_seal(b"")) :])
     content = content.replace(b"\r\n", b"\n")
-    return content == sealed(content.rpartition(_PAGE_SEAL)[0])
+    return content == sealed(content.rpartition(_PAGE_SEAL)[0].rpartition(b"\n")[0])
 
 
 def has_seal(content: bytes) -> bool:

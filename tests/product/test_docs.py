@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOW_PAGES = {"methods.md", "gans.md", "pnm.md", "nonlinear.md", "simulation.md", "closed-forms.md", "noise.md"}
-SLOW_PAGES |= {"finite-games.md", "own-models.md"}
+SLOW_PAGES |= {"finite-games.md", "own-models.md", "gallery.md", "papers.md"}
 
 
 def blocks(page, language):

@@ -33,6 +33,14 @@ def document(shade):
     return Document(audits.GANS.title, [Paragraph(f"Shade {shade}"), Picture("figure1.png", png(shade), "")])
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _without_attacks():
+    """The verdict takes seconds, and these tests are about files."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gan_folder, "judged", lambda _: {})
+        yield
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
@@ -103,7 +111,7 @@ def test_a_folder_without_checksums_is_known_by_its_form(run):
 
 
 def test_a_figure_that_fails_costs_no_other_file(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr(gan_folder, "samples_figure", lambda model: 1 / 0)
+    monkeypatch.setattr(gan_folder, "samples_figure", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         td.gans.write_results(td.gans.load(trained), tmp_path)
     assert set(contents(tmp_path)) == {"curves.png", "metrics.json", "samples.csv", "history.csv"}

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from matplotlib.collections import QuadMesh
 
 import triadyn as td
 
@@ -73,13 +74,13 @@ def test_every_result_can_be_drawn(name):
 
 def test_radii_on_either_side_of_one_look_different():
     system = td.Recurrence("x[t+1] = a*b*x[t]")
-    colours = (
-        td.plot(td.radius_map(system, {"a": [0.5, 0.99988, 1, 1.0003, 2], "b": [-1, 1]}))
-        .axes[0]
-        .collections[-2]
-        .get_array()[0]
-    )
-    stable, marginal, unstable = (colours[index][:3] for index in (1, 2, 3))
+
+    def colours(values):
+        figure = td.plot(td.radius_map(system, {"a": values, "b": [-1, 1]}))
+        return next(c for c in figure.axes[0].collections if isinstance(c, QuadMesh)).get_array()[0][:, :3]
+
+    stable, unstable = colours([0.5, 0.99988, 1.0003, 2])[1:3]
+    marginal = colours([0.5, 1])[1]
     assert stable[2] - stable[0] > 0.1 and unstable[0] - unstable[2] > 0.3
     assert min(np.abs(marginal - other).max() for other in (stable, unstable)) > 0.4
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from triadyn.cli import analyse, closed_form, equilibria, gans, nonlinear, overview, runs
+from triadyn.cli import analyse, closed_form, equilibria, gans, nonlinear, overview, report, runs
 from triadyn_core.errors import DivergenceError, InputError
 
 app = typer.Typer(
@@ -37,6 +37,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "stationary-covariance": closed_form.stationary_covariance,
     "normal-form": nonlinear.normal_form,
     "continuous-limit": nonlinear.continuous_limit,
+    "report": report.report,
     "gan": gans.gan,
     "pnm": gans.pnm,
     "exploit": gans.exploit,

@@ -16,6 +16,7 @@ from triadyn_numeric.storage.files import DATA_SUFFIXES, FIGURE_SUFFIXES, STORE_
 def derive(
     request: Request,
     with_values: options.WithValues = False,
+    fragment: options.Fragment = False,
     outputs: options.Outputs = None,
 ) -> None:
     """From the losses to the characteristic polynomial. Writes .md, .tex, .html or .txt."""
@@ -24,7 +25,7 @@ def derive(
     document = td.derive(chosen.system, chosen.values)
     if not paths:
         typer.echo(document.text())
-    output.write(document, paths)
+    output.write(document, paths, standalone=not fragment)
 
 
 @takes_a_study()

@@ -37,6 +37,7 @@ def conditions(
     step: Annotated[str | None, typer.Option(help="The parameter that is small in the small-step rule.")] = None,
     rate: Annotated[str | None, typer.Option(help="Where the radius is below this number or name, and not 1.")] = None,
     with_values: options.WithValues = False,
+    fragment: options.Fragment = False,
     outputs: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
@@ -48,7 +49,7 @@ def conditions(
     small = limit and _region(limit) | {"step": limit.step, "scaled": limit.scaled, "margin": limit.margin}
     facts = {"assumption": found.assumption, "was_cut_short": found.was_cut_short, "small_steps": small}
     output.show(td.report(found), _region(found) | facts, as_json)
-    output.write(found, paths)
+    output.write(found, paths, standalone=not fragment)
 
 
 @takes_a_study()

@@ -72,6 +72,7 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 WithValues = Annotated[
     bool, typer.Option("--with-values", help="Put in the study file's numbers too, not just those given here.")
 ]
+Fragment = Annotated[bool, typer.Option("--fragment", help="Write .tex for \\input in a paper of your own.")]
 Kind = Annotated[str | None, typer.Option(help="Which figure to draw, where there are several.")]
 
 

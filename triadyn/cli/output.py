@@ -56,13 +56,13 @@ def check_size(paths: list[Path], values: int, digits: int | None = None) -> Non
         check_capacity(path, values, digits + _TEXT_OVERHEAD if digits else 8)
 
 
-def write(result: Any, paths: list[Path], kind: str | None = None) -> None:
+def write(result: Any, paths: list[Path], kind: str | None = None, standalone: bool = True) -> None:
     """Data first, since drawing is the likeliest to be interrupted."""
     ordered = sorted(paths, key=lambda path: path.suffix.lower() in FIGURE_SUFFIXES)
-    write_each({path: partial(_write_one, result, path, kind) for path in ordered})
+    write_each({path: partial(_write_one, result, path, kind, standalone) for path in ordered})
 
 
-def _write_one(result: Any, path: Path, kind: str | None) -> None:
+def _write_one(result: Any, path: Path, kind: str | None, standalone: bool) -> None:
     import triadyn
 
     if path.suffix.lower() in DATA_SUFFIXES:
@@ -72,7 +72,7 @@ def _write_one(result: Any, path: Path, kind: str | None) -> None:
 
         save_figure(triadyn.plot(result, kind), path)
     elif path.suffix.lower() != STORE_SUFFIX:  # A store fills as its job runs.
-        triadyn.report(result).save(path)
+        triadyn.report(result).save(path, standalone)
     typer.echo(f"{'Stored in' if path.suffix.lower() == STORE_SUFFIX else 'Wrote'} {path}", err=True)
 
 

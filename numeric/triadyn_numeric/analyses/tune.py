@@ -1,8 +1,11 @@
 """The parameters that converge fastest."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from math import inf, log, log1p
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -15,7 +18,7 @@ from triadyn_numeric.analyses.stability import stability
 from triadyn_numeric.linearisations.choice import linearisation_of
 from triadyn_numeric.maps.throughout import Throughout
 from triadyn_numeric.support.arguments import whole
-from triadyn_numeric.support.grid import Grid
+from triadyn_numeric.support.grid import Grid, span
 from triadyn_numeric.support.workers import Progress
 from triadyn_numeric.tuning.assumptions import Assumptions
 from triadyn_numeric.tuning.problem import Bounds, Ranges, box, read_problem
@@ -27,6 +30,9 @@ from triadyn_symbolic.model.parameters import Values
 from triadyn_symbolic.model.ranges import WorstCase, read_worst_case, share_names
 from triadyn_symbolic.model.system import System, check_system
 from triadyn_symbolic.typed.reader import read
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _FORBIDDEN = 2 * HOPELESS
 
@@ -53,6 +59,13 @@ class Tuning(Tabular):
     is_proved_stable: bool
 
     at_bounds: tuple[str, ...] = ()
+    _landscape: Callable[[Values], "xr.Dataset"] | None = field(default=None, compare=False)
+
+    def landscape(self) -> "xr.Dataset":
+        """A radius map within the bounds of the first two tuned parameters, with any others at their best."""
+        if self._landscape is None:
+            raise InputError("Nothing was tuned, so there is no landscape.")
+        return self._landscape(self.values)
 
     @property
     def radius(self) -> float:
@@ -183,7 +196,17 @@ def tune(
     at_bounds = tuple(name for (name, value), bounds in ends if np.isclose(value, bounds, rtol=1e-5, atol=0).any())
     binding = system.bind(fixed | found | worst)
     worst = {symbol.name: approximate(binding[symbol]) for shape in shapes for symbol in shape.symbols}
-    return Tuning(found, worst, result, is_proved, at_bounds)
+    return Tuning(found, worst, result, is_proved, at_bounds, partial(_landscape, system, fixed, tuned, worst_case))
+
+
+def _landscape(
+    system: System, fixed: Values, tuned: Ranges, worst_case: WorstCase | None, best: Values
+) -> "xr.Dataset":
+    from triadyn_numeric.analyses.radius_map import radius_map  # A search need not wait for xarray to load.
+
+    count = 121 if system.has_formulas and not worst_case else 41
+    axes = {name: span(low, high, count) for name, (low, high) in list(tuned.items())[:2]}
+    return radius_map(system, {**fixed, **best, **axes}, worst_case=worst_case)
 
 
 def _admitted(assumptions: Assumptions, point: Floats, bounds: Box) -> Floats:

@@ -75,14 +75,15 @@ def spectrum_blocks(model: GanModel) -> Iterator[Block]:
         ["Order", "Step", *(typeset(f"Momentum {momentum:g}") for momentum in _MOMENTA)],
         [[row[0].order, f"{row[0].step:g}", *map(_cell, row)] for row in rows],
     )
-    figure = canvas.new_figure(3.2 * len(NAMED_ORDERS) + 0.6, 3.7)
+    figure = canvas.new_figure(3.2 * len(NAMED_ORDERS) + 0.6, 4.1)
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 200))
     for axes, order in zip(
         figure.subplots(1, len(NAMED_ORDERS), sharex=True, sharey=True, squeeze=False)[0], NAMED_ORDERS
     ):
         axes.plot(circle.real, circle.imag, color=canvas.GREY, linewidth=0.8)
         for trial, colour in zip((t for t in trials if (t.order, t.step) == (order, _STEPS[1])), _COLOURS):
-            roots = np.array(trial.spectrum.roots)
+            # The last root found may lack its conjugate.
+            roots = np.concatenate([trial.spectrum.roots, np.conj(trial.spectrum.roots)])
             axes.plot(roots.real, roots.imag, "o", c=colour, ms=4, label=typeset(f"momentum {trial.momentum:g}"))
         axes.set(title=order, xlabel="Re", aspect="equal")
     figure.axes[0].set_ylabel("Im")

@@ -18,9 +18,10 @@ from triadyn_reports.audits.finding import typeset
 from triadyn_reports.documents.blocks import Picture
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.maps import MarginScale, add_scale, draw_region
-from triadyn_reports.figures.paths import draw_path, time_scale, variables
+from triadyn_reports.figures.paths import draw_path, variables
 from triadyn_reports.figures.plot import plot
 from triadyn_reports.figures.sweeps import draw_cube
+from triadyn_reports.figures.trails import time_scale
 from triadyn_symbolic.model.order import NAMED_ORDERS
 
 _MARKS = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
 
@@ -48,7 +49,28 @@ class Picture:
     caption: str
 
 
-Block = Heading | Paragraph | Equations | Table | Picture
+@dataclass(frozen=True)
+class Proposition:
+    label: str
+    statement: Sequence["Block"]
+    proof: Sequence["Block"]
+
+
+Block = Heading | Paragraph | Equations | Table | Picture | Proposition
+
+
+class Chain(sp.Basic):  # type: ignore[misc]
+    """Relations that share their sides, such as −1 < β < 1, as one formula."""
+
+    def _written(self, printer: Any, signs: dict[str, str]) -> str:
+        further = (f" {signs.get(r.rel_op, r.rel_op)} {printer._print(r.rhs)}" for r in self.args)
+        return str(printer._print(self.args[0].lhs)) + "".join(further)
+
+    def _latex(self, printer: Any) -> str:
+        return self._written(printer, {"<=": r"\le"})
+
+    def _sympystr(self, printer: Any) -> str:
+        return self._written(printer, {"<=": "≤"})
 
 
 def parts(prose: Prose) -> Sequence[sp.Basic | str]:

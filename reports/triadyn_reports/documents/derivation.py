@@ -71,7 +71,10 @@ def derive(system: System, values: Values | None = None) -> Document:
         *(_moments(system, local, binding) if isinstance(local, MomentOperator) else _matrix(system, local)),
         *_polynomial(system, local),
     ]
-    return Document("Training dynamics", [*blocks, *_quick_conditions(system, binding, local.characteristic)])
+    return Document(
+        "Training dynamics" if isinstance(system, Dynamics) else "Dynamics",
+        [*blocks, *_quick_conditions(system, binding, local.characteristic)],
+    )
 
 
 def _equations(system: System, binding: Binding) -> Iterator[Block]:
@@ -265,11 +268,15 @@ def _moments(system: System, local: MomentOperator, binding: Binding) -> Iterato
     yield _printed(letter(system, "M"), local.matrix)
 
 
+def _converging(system: System) -> str:
+    return "Training" if isinstance(system, Dynamics) else "The flow" if isinstance(system, Flow) else "The iteration"
+
+
 def _polynomial(system: System, local: Jacobian) -> Iterator[Block]:
     characteristic = local.shown_polynomial()
     region = system.step_map.region
     inside = " lies inside the unit circle." if region.is_bounded else " has a negative real part."
-    subject = "In mean square, the linearisation" if system.noise else "Training" if region.is_bounded else "The flow"
+    subject = "In mean square, the linearisation" if system.noise else _converging(system)
     root = root_symbol(system, characteristic)
     neutral = local.neutral
     whole, reduced = (sp.Function(letter(system, name))(root) for name in "pq")

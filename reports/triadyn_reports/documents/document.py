@@ -1,7 +1,7 @@
 """A document that prints, saves and shows itself in Jupyter."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 
@@ -18,6 +18,8 @@ WRITERS = {".txt": as_text, ".md": as_markdown, ".tex": as_latex, ".html": as_ht
 class Document:
     title: str
     blocks: Sequence[Block]
+    for_a_paper: Callable[[], Sequence[Block]] | None = field(default=None, compare=False)
+    """Gives what a fragment holds instead."""
 
     def text(self) -> str:
         return as_text(self.title, self.blocks)
@@ -25,16 +27,21 @@ class Document:
     def markdown(self) -> str:
         return as_markdown(self.title, self.blocks)
 
-    def latex(self) -> str:
-        """A whole file for pdflatex; its equations need only amsmath."""
-        return as_latex(self.title, self.blocks)
+    def latex(self, standalone: bool = True) -> str:
+        """A whole file for pdflatex; or a fragment for `\\input`, which fits a column and needs amsmath and graphicx.
+
+        In a fragment, conditions are a proposition with its proof, labelled `prop:stability`.
+        """
+        return as_latex(
+            self.title, self.blocks if standalone or not self.for_a_paper else self.for_a_paper(), standalone
+        )
 
     def html(self) -> str:
         """A whole page with MathML, which loads nothing from elsewhere."""
         return as_html(self.title, self.blocks)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write .txt, .md, .tex or .html, as the name says.
+    def save(self, path: str | PathLike[str], standalone: bool = True) -> None:
+        """Write .txt, .md, .tex or .html, as the name says. Unless `standalone`, a .tex file is a fragment.
 
         HTML holds its pictures. With the others they are written beside the file, but never over one of the user's own.
         """
@@ -45,7 +52,9 @@ class Document:
         check_folder(path.parent, pictures, partial(is_our_picture, title=self.title, pictures=pictures, pages=pages))
         for name, png in pictures.items():
             write_bytes(path.with_name(name), sealed(png))
-        write_bytes(path, WRITERS[path.suffix.lower()](self.title, self.blocks).encode())
+        suffix = path.suffix.lower()
+        content = self.latex(standalone) if suffix == ".tex" else WRITERS[suffix](self.title, self.blocks)
+        write_bytes(path, content.encode())
 
     def pictures(self) -> dict[str, bytes]:
         """Each as a PNG, by the name of its file."""

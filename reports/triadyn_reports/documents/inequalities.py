@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from triadyn_reports.documents.blocks import Block, Equation, Equations, Paragraph, listed
+from triadyn_reports.documents.blocks import Block, Chain, Equation, Equations, Paragraph, listed
 from triadyn_symbolic.closed_form.conditions import Conditions
 from triadyn_symbolic.closed_form.criterion import Boundary
 from triadyn_symbolic.closed_form.region import Region
 from triadyn_symbolic.closed_form.small_steps import SmallSteps
+from triadyn_symbolic.model.dynamics import Dynamics
+from triadyn_symbolic.model.system import System
 
 
 def _equation(relation: sp.Rel, note: str = "") -> Equation:
@@ -47,14 +49,18 @@ def _chained(assumption: sp.Basic) -> Iterator[list[object]]:
     upper = {part.lts: part for part in strict if part.gts.is_number and part.lts in lower}
     for part in parts:
         if part in upper.values():
-            yield [sp.Lt(lower[part.lts].lts, part.lts), " < ", part.gts]
+            yield [Chain(sp.Lt(lower[part.lts].lts, part.lts), sp.Lt(part.lts, part.gts))]
         elif not (part in lower.values() and part.gts in upper):
             yield [part]
 
 
+def subject_of(system: System) -> str:
+    return "training" if isinstance(system, Dynamics) else "the cycle" if system.images else "the equilibrium"
+
+
 def condition_blocks(found: Conditions) -> Iterator[Block]:
     assumed = [part for item in _chained(found.assumption) for part in (", ", *item)][1:]
-    subject = "training is " if found.rate == 1 else "the radius is "
+    subject = f"{subject_of(found.system)} is " if found.rate == 1 else "the radius is "
     opening = [subject.capitalize()] if found.assumption is sp.true else ["Assuming ", *assumed, f", {subject}"]
     stable = "locally exponentially stable" if found.is_local else "stable"
     never = "never stable by its linearisation." if found.is_local else "never stable."
@@ -71,10 +77,10 @@ def condition_blocks(found: Conditions) -> Iterator[Block]:
         yield Paragraph("A proof was cut short, so one of these conditions may follow from the others.")
 
 
-def small_step_blocks(limit: SmallSteps) -> Iterator[Block]:
+def small_step_blocks(limit: SmallSteps, subject: str = "training") -> Iterator[Block]:
     if limit.scaled:
         yield Paragraph(["Multiply each of ", *listed(limit.scaled), " by ", limit.step, "."])
-    lead = ["For small enough ", sp.Gt(limit.step, 0), ", training is ", "stable when"]
+    lead = ["For small enough ", sp.Gt(limit.step, 0), f", {subject} is ", "stable when"]
     yield from _region(limit, lead, "always stable.", "never stable.")
     if limit.summary == "conditional":
         yield Paragraph(

@@ -36,28 +36,28 @@ def _lines(source: str, width: float) -> list[str]:
     return [*lines, source[start:]]
 
 
-def aligned_rows(equations: Sequence[Equation]) -> list[tuple[str, str]]:
+def aligned_rows(equations: Sequence[Equation], whole: float = LINE_WIDTH) -> list[tuple[str, str]]:
     """Two columns for each line. They meet at the relation, unless a left side is long; then the first is empty."""
     is_flush = any(printed_width(latex(equation.left)) > 16 for equation in equations)
-    return [row for equation in equations for row in _rows(equation, is_flush)]
+    return [row for equation in equations for row in _rows(equation, is_flush, whole)]
 
 
-def _rows(equation: Equation, is_flush: bool) -> list[tuple[str, str]]:
+def _rows(equation: Equation, is_flush: bool, whole: float) -> list[tuple[str, str]]:
     left = latex(equation.left)
     relation = _RELATIONS.get(equation.relation, equation.relation)
     right = latex(equation.right)
-    width = LINE_WIDTH - len(equation.note) / 2
+    width = whole - len(equation.note) / 2
     if not is_flush:
         first, *rest = _lines(right, width - printed_width(left))
         first = f"{relation} {first}"
     elif printed_width(left + right) <= width:
         left, first, rest = "", f"{left} {relation} {right}", []
     else:
-        left, (first, *rest) = "", [*_lines(left, LINE_WIDTH), *_lines(f"{relation} {right}", width)]
+        left, (first, *rest) = "", [*_lines(left, whole), *_lines(f"{relation} {right}", width)]
     note = rf" \qquad \text{{({equation.note.replace('–', '-').replace('−', '-')})}}" if equation.note else ""
     rows = [(left, first), *(("", rf"\quad {{}}{line}") for line in rest)]
     return [*rows[:-1], (rows[-1][0], rows[-1][1] + note)]
 
 
-def aligned(equations: Sequence[Equation]) -> str:
-    return " \\\\\n".join(f"{left} &{right}" for left, right in aligned_rows(equations))
+def aligned(equations: Sequence[Equation], width: float = LINE_WIDTH) -> str:
+    return " \\\\\n".join(f"{left} &{right}" for left, right in aligned_rows(equations, width))

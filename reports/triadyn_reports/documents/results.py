@@ -1,18 +1,21 @@
 """Any result as a document."""
 
 import re
+from functools import partial
 
 import sympy as sp
 
 from triadyn_core.display import Line, Shown, Tabular
 from triadyn_core.errors import InputError
-from triadyn_reports.documents.blocks import Block, Paragraph, Table
+from triadyn_reports.documents.blocks import Block, Chain, Paragraph, Prose, Table
 from triadyn_reports.documents.document import Document
-from triadyn_reports.documents.inequalities import condition_blocks, small_step_blocks
+from triadyn_reports.documents.inequalities import condition_blocks, small_step_blocks, subject_of
 from triadyn_reports.documents.limits import limit_document
+from triadyn_reports.documents.proposition import as_proposition
 from triadyn_symbolic.closed_form.conditions import Conditions
 from triadyn_symbolic.closed_form.continuous_limit import ContinuousLimit
 from triadyn_symbolic.expressions.enclosed import Enclosed
+from triadyn_symbolic.listing import Equilibria, ListedEquilibrium
 
 
 def report(result: object) -> Document:
@@ -32,13 +35,12 @@ def report(result: object) -> Document:
         return result
     if isinstance(result, Conditions):
         limit = result.small_steps if result.summary == "conditional" else None
-        return Document(
-            "Stability conditions", [*condition_blocks(result), *(small_step_blocks(limit) if limit else ())]
-        )
+        blocks = [*condition_blocks(result), *(small_step_blocks(limit, subject_of(result.system)) if limit else ())]
+        return Document("Stability conditions", blocks, partial(as_proposition, result))
     if isinstance(result, ContinuousLimit):
         return limit_document(result)
     if isinstance(result, Tabular):
-        header, *rows = result.table()
+        header, *rows = _in_mathematics(result) if isinstance(result, Equilibria) and result else result.table()
         return Document(
             re.sub("(?<=.)[A-Z]", lambda letter: f" {letter[0].lower()}", type(result).__name__),
             [Table(header, rows), *map(_paragraph, result.notes())],
@@ -48,6 +50,20 @@ def report(result: object) -> Document:
     if isinstance(result, sp.Set):
         return stable_set_document(result, "value")
     raise InputError(f"There is no document for this {type(result).__name__}. Use plot or save.")
+
+
+def _in_mathematics(found: Equilibria) -> list[list[Prose]]:
+    """Its table, with formulas where that has their text."""
+    header, *rows = found.table()
+    count = len(found[0])
+
+    def cells(point: ListedEquilibrium, row: list[str]) -> list[Prose]:
+        values = [[x] if x.free_symbols or x.is_Rational else text for x, text in zip(point.values(), row[1:])]
+        named = zip(header[count + 1 :], row[count + 1 :])
+        others = [[point.exists] if name == "exists where" and text != "always" else text for name, text in named]
+        return [row[0], *values, *others]
+
+    return [[header[0], *([sp.Symbol(name)] for name in found[0]), *header[count + 1 :]], *map(cells, found, rows)]
 
 
 def _paragraph(line: Line) -> Paragraph:
@@ -61,31 +77,35 @@ def intervals(found: sp.Set) -> list[sp.Set]:
     return sorted(split, key=lambda piece: piece.inf)
 
 
+def _in_one_formula(piece: sp.Set, symbol: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Basic:
+    if not piece.is_Interval:
+        return sp.Eq(symbol, low, evaluate=False)
+    sides = [(low, symbol, piece.left_open, piece.inf), (symbol, high, piece.right_open, piece.sup)]
+    return Chain(
+        *((sp.Lt if is_open else sp.Le)(a, b, evaluate=False) for a, b, is_open, end in sides if not end.is_infinite)
+    )
+
+
 def stable_set_document(found: sp.Set, name: str) -> Document:
     symbol = sp.Symbol(name)
     implicit = dict[sp.Expr, sp.Symbol]()
-
-    def bounded(piece: sp.Set, low: object, high: object) -> list[object]:
-        if not piece.is_Interval:
-            return [symbol, " = ", low]
-        left = [] if piece.inf.is_infinite else [low, " < " if piece.left_open else " ≤ "]
-        right = [] if piece.sup.is_infinite else [" < " if piece.right_open else " ≤ ", high]
-        return [*left, symbol, *right] if left or right else ["every ", symbol]
 
     def exact(end: sp.Expr) -> sp.Expr:
         return (
             implicit.setdefault(end, sp.Symbol(f"{name}_{len(implicit) + 1}")) if isinstance(end, sp.CRootOf) else end
         )
 
-    blocks: list[Block] = [
-        Paragraph("Training is stable exactly for" if found else ["No value of ", symbol, " is stable."])
-    ]
+    opening = "A scan finds stability for" if found.has(sp.Float) else "It is stable exactly for"
+    blocks: list[Block] = [Paragraph(opening if found else ["No value of ", symbol, " is stable."])]
     for piece in intervals(found):
-        line = bounded(piece, exact(piece.inf), exact(piece.sup))
+        line = [_in_one_formula(piece, symbol, exact(piece.inf), exact(piece.sup))]
+        line = ["every ", symbol] if piece == sp.S.Reals else line
         if not piece.free_symbols and not all(
-            end.is_Integer or end.is_infinite or isinstance(end, Enclosed) for end in (piece.inf, piece.sup)
+            end.is_Integer or end.is_infinite or end.is_Float or isinstance(end, Enclosed)
+            for end in (piece.inf, piece.sup)
         ):
-            line += [", that is ", *bounded(piece, f"{float(piece.inf):.12g}", f"{float(piece.sup):.12g}")]
+            digits = (end if end.is_infinite else sp.Float(f"{float(end):.12g}", "") for end in (piece.inf, piece.sup))
+            line += [", that is ", _in_one_formula(piece, symbol, *digits)]
         blocks.append(Paragraph(line))
     for end, label in implicit.items():
         polynomial = end.poly.as_expr(symbol)

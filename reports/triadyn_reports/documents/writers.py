@@ -17,14 +17,21 @@ from triadyn_reports.documents.blocks import (
     Heading,
     Paragraph,
     Picture,
+    Proposition,
     Prose,
     Table,
     parts,
 )
-from triadyn_reports.documents.mathematics import aligned, aligned_rows, printed_width
+from triadyn_reports.documents.mathematics import LINE_WIDTH, aligned, aligned_rows, printed_width
 from triadyn_symbolic.typed.notation import latex, text
 
 _TERMINAL_WIDTH = 110
+_COLUMN_WIDTH = 40
+_DEFINITIONS = {
+    r"\triadynfit": r"\providecommand{\triadynfit}[1]"
+    r"{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}",
+    r"\begin{proposition}": r"\ifdefined\proposition\else\newtheorem{proposition}{Proposition}\fi",
+}
 _STYLE = """
 body { font: 17px/1.5 Georgia, serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1a1a1a; }
 h1, h2 { font-family: system-ui, sans-serif; line-height: 1.2; } h2 { margin-top: 2rem; }
@@ -75,6 +82,10 @@ def _text_equation(equation: Equation) -> str:
     return textwrap.fill(right, _TERMINAL_WIDTH, initial_indent=left, subsequent_indent=" " * 8, break_long_words=False)
 
 
+def _spelled_out(proposition: Proposition) -> list[Block]:
+    return [Paragraph("Proposition."), *proposition.statement, Paragraph("Proof."), *proposition.proof]
+
+
 def as_text(title: str, blocks: Sequence[Block]) -> str:
     def write(block: Block) -> str:
         match block:
@@ -89,6 +100,8 @@ def as_text(title: str, blocks: Sequence[Block]) -> str:
                 return "\n".join(columns(rows))
             case Picture():
                 return f"[{block.name}] {block.caption}"
+            case Proposition():
+                return "\n\n".join(map(write, _spelled_out(block)))
 
     return "\n\n".join([f"{title}\n{'═' * len(title)}", *map(write, blocks)])
 
@@ -116,11 +129,15 @@ def as_markdown(title: str, blocks: Sequence[Block]) -> str:
                 return "\n".join(f"| {' | '.join(row)} |" for row in rows)
             case Picture():
                 return f"![{block.name}]({block.name})\n\n{escaped(block.caption)}"
+            case Proposition():
+                return "\n\n".join(map(write, _spelled_out(block)))
 
     return "\n\n".join([f"# {escaped(title)}", *map(write, blocks)]) + "\n"
 
 
-def as_latex(title: str, blocks: Sequence[Block]) -> str:
+def as_latex(title: str, blocks: Sequence[Block], standalone: bool = True) -> str:
+    width = LINE_WIDTH if standalone else _COLUMN_WIDTH
+
     def escaped(words: str) -> str:
         return words.translate(str.maketrans(_LATEX_CHARACTERS))
 
@@ -128,7 +145,7 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
         return _joined(content, escaped, lambda expression: f"${latex(expression)}$")
 
     def fitted(source: str) -> str:
-        return f"\\begin{{center}}\\fit{{{source}}}\\end{{center}}"
+        return f"\\begin{{center}}\\triadynfit{{{source}}}\\end{{center}}"
 
     def write(block: Block) -> str:
         match block:
@@ -137,8 +154,8 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
             case Paragraph():
                 return prose(block.prose)
             case Equations():
-                rows = aligned(block.rows)
-                if r"\begin" in rows or max(map(printed_width, rows.splitlines())) > 85:
+                rows = aligned(block.rows, width)
+                if r"\begin" in rows or max(map(printed_width, rows.splitlines())) > (85 if standalone else width - 6):
                     return fitted(f"$\\displaystyle\\begin{{aligned}}\n{rows}\n\\end{{aligned}}$")
                 return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
             case Table():
@@ -149,19 +166,30 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
                 )
             case Picture():
                 return f"{fitted(f'{chr(92)}includegraphics{{{block.name}}}')}\n{escaped(block.caption)}"
+            case Proposition():
+                statement, proof = (together(part) for part in (block.statement, block.proof))
+                return (
+                    f"\\begin{{proposition}}\\label{{prop:{block.label}}}\n{statement}\n\\end{{proposition}}\n\n"
+                    f"\\noindent\\emph{{Proof.}} {proof}\\hfill\\rule{{1ex}}{{1ex}}"
+                )
 
+    def together(some: Sequence[Block]) -> str:
+        """A display does not end its sentence."""
+        joined = "\n\n".join(map(write, some)).replace("\n\n\\begin{align*}", "\n\\begin{align*}")
+        return re.sub(r"(\\end\{(?:align\*|center)\})\n\n(?=[a-z])", r"\1\n", joined)
+
+    body = together(blocks)
+    definitions = [definition for name, definition in _DEFINITIONS.items() if name in body]
+    if not standalone:
+        return "\n".join(["% Needs amsmath and graphicx.", *definitions, body, ""])
     preamble = (
         r"\documentclass{article}",
         r"\usepackage{amsmath,amssymb,graphicx}",
         r"\usepackage[margin=2cm]{geometry}",
-        r"\newcommand{\fit}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}",
         r"\allowdisplaybreaks\setlength{\parindent}{0pt}",
-        r"\begin{document}",
     )
-    body = [f"\\section*{{{escaped(title)}}}", *map(write, blocks)]
-    return "\n".join(
-        [*preamble, "\n\n".join(body).replace("\n\n\\begin{align*}", "\n\\begin{align*}"), r"\end{document}", ""]
-    )
+    heading = f"\\section*{{{escaped(title)}}}\n"
+    return "\n".join([*preamble, *definitions, r"\begin{document}", heading, body, r"\end{document}", ""])
 
 
 def as_html(title: str, blocks: Sequence[Block]) -> str:
@@ -192,6 +220,8 @@ def as_html(title: str, blocks: Sequence[Block]) -> str:
                 data = base64.b64encode(block.png).decode()
                 image = f'<img alt="{html.escape(block.name)}" src="data:image/png;base64,{data}">'
                 return f"<figure>{image}<figcaption>{html.escape(block.caption)}</figcaption></figure>"
+            case Proposition():
+                return "\n".join(map(write, _spelled_out(block)))
 
     head = (
         f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(title)}</title>'

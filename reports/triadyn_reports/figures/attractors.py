@@ -11,6 +11,7 @@ from triadyn_core.arrays import Mask
 from triadyn_core.vocabulary import Outcome
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.paths import variables
+from triadyn_reports.figures.sheets import Sheet
 
 _FIRST = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PINK, canvas.SKY, canvas.YELLOW, canvas.RED, "#332288")
 _COLOURS = (*_FIRST, *(to_hex(colormaps["tab20b"](index)) for index in (4, 12, 16, 8, 6, 14, 3, 19)))
@@ -24,11 +25,11 @@ _CHAOTIC = 0.005
 Area = tuple[str, Mask]
 
 
-def _painted(result: xr.Dataset, areas: list[tuple[str, str, Mask]], columns: int) -> Figure:
+def _painted(sheet: Sheet, result: xr.Dataset, areas: list[tuple[str, str, Mask]], columns: int) -> Figure:
     """Each area has a label and a colour, and lies over those after it."""
     codes = np.select([cells for _, _, cells in areas], list(range(len(areas))), len(areas) - 1)
     palette = to_rgba_array([colour for _, colour, _ in areas])
-    figure, panels = canvas.panels(result.assign(_area=(result["outcome"].dims, codes)), "outcome")
+    figure, panels = sheet.panels(result.assign(_area=(result["outcome"].dims, codes)), "outcome")
     for axes, panel in panels:
         canvas.paint(axes, panel["outcome"], palette[panel["_area"].values])
     shown = (areas[index] for index in np.unique(codes))
@@ -38,7 +39,7 @@ def _painted(result: xr.Dataset, areas: list[tuple[str, str, Mask]], columns: in
     return figure
 
 
-def periods_figure(result: xr.Dataset) -> Figure:
+def periods_figure(sheet: Sheet, result: xr.Dataset) -> Figure:
     periods = result["period"].values
     outcomes = result["outcome"].values
     shortest = np.unique(periods[periods > 0])
@@ -47,15 +48,15 @@ def periods_figure(result: xr.Dataset) -> Figure:
     areas = [(f"period {k}", colour, periods == k) for k, colour in zip(named, _COLOURS)]
     areas += [("another period", "#444444", periods > 0), ("no period", "#BBBBBB", outcomes == Outcome.MOVING)]
     stalled = ("stalled", _STALLED, outcomes == Outcome.STALLED)
-    return _painted(result, [stalled, *areas, ("diverged", _DIVERGED, outcomes == Outcome.DIVERGED)], 5)
+    return _painted(sheet, result, [stalled, *areas, ("diverged", _DIVERGED, outcomes == Outcome.DIVERGED)], 5)
 
 
-def basins_figure(result: xr.Dataset) -> Figure:
+def basins_figure(sheet: Sheet, result: xr.Dataset) -> Figure:
     outcomes = result["outcome"].values
     found = [*_points(result), *(_others(result) if "period" in result else ())]
     areas = [(name, colour, cells) for (name, cells), colour in zip(found, _COLOURS)]
     rest = {Outcome.STALLED: _STALLED, Outcome.MOVING: _MOVING, Outcome.DIVERGED: _DIVERGED}
-    return _painted(result, [*areas, *((str(o), colour, outcomes == o) for o, colour in rest.items())], 3)
+    return _painted(sheet, result, [*areas, *((str(o), colour, outcomes == o) for o, colour in rest.items())], 3)
 
 
 def _points(result: xr.Dataset) -> list[Area]:

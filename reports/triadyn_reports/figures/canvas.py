@@ -4,7 +4,6 @@ import io
 import re
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from triadyn_core.errors import InputError
 from triadyn_numeric.storage.datasets import settings_of, study_of
@@ -32,6 +32,7 @@ YELLOW = "#F0E442"
 RED = "#D55E00"
 GREY = "#777777"
 PALE = "#E4E4E4"
+DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 MOST_AXES = 4
 SAVED_DPI = 200
 _MOST_CELLS_ACROSS = 1500
@@ -136,10 +137,10 @@ def drawable(result: xr.Dataset, field: str) -> xr.Dataset:
     check_drawable(result[field].shape)
     most = _MOST_CELLS_ACROSS if len(dimensions) > 1 else 20 * _MOST_CELLS_ACROSS
     orders = {name: np.argsort(result[name].values, kind="stable") for name in dimensions}
-    return result.isel({name: order[_spread(len(order), most)] for name, order in orders.items()})
+    return result.isel({name: order[spread(len(order), most)] for name, order in orders.items()})
 
 
-def _spread(length: int, count: int) -> list[int]:
+def spread(length: int, count: int) -> list[int]:
     return sorted(set(np.linspace(0, length - 1, min(length, count)).round().astype(int).tolist()))
 
 
@@ -161,34 +162,20 @@ def paint(axes: Axes, field: xr.DataArray, values: np.ndarray, **style: Any) -> 
     """Colour the cells of a field with two dimensions; the first runs across."""
     x, y = (field[name].values for name in field.dims)
     axes.set(xscale="log" if is_geometric(x) else "linear", yscale="log" if is_geometric(y) else "linear")
+    for axis, values_on_it in ((axes.xaxis, x), (axes.yaxis, y)):
+        if not is_geometric(values_on_it):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return axes.pcolormesh(edges(x), edges(y), np.swapaxes(values, 0, 1), rasterized=True, **style)
-
-
-def panels(result: xr.Dataset, field: str) -> tuple[Figure, list[tuple[Axes, xr.Dataset]]]:
-    """A panel over the first two axes, for each of a few values of the others."""
-    across, up, *others = result[field].dims
-    picks = [_spread(result.sizes[name], 6 if len(others) == 1 else 3) for name in others]
-    places = [dict(zip(others, place)) for place in product(*picks)]
-    columns = len(picks[1]) if len(picks) == 2 else 2 if len(places) == 4 else min(3, len(places))
-    rows = -(-len(places) // columns)
-    figure = new_figure(6.2, 5.0) if not others else new_figure(2.7 * columns + 1.5, 2.7 * rows + 0.9)
-    drawn = []
-    for index, place in enumerate(places):
-        axes = figure.add_subplot(rows, columns, index + 1)
-        axes.set_xlabel(label(across) if index + columns >= len(places) else "")
-        axes.set_ylabel(label(up) if index % columns == 0 else "")
-        axes.set_title(
-            ",  ".join(setting(name, f"{result[name].values[i]:.3g}") for name, i in place.items()), fontsize=10
-        )
-        drawn.append((axes, result.isel(place)))
-    figure.suptitle(caption(result), fontsize=10)
-    return figure, drawn
 
 
 def legend_below(figure: Figure, handles: Sequence[Artist], columns: int = 5) -> None:
     if handles:
         figure.legend(
-            handles=handles, loc="outside lower center", ncols=min(columns, len(handles)), frameon=False, fontsize=9
+            handles=handles,
+            loc="outside lower center",
+            ncols=min(columns, len(handles)),
+            frameon=False,
+            fontsize="small",
         )
 
 

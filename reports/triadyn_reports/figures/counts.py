@@ -10,23 +10,26 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from triadyn_reports.figures import canvas
+from triadyn_reports.figures.sheets import Sheet
 
 _HUES = ("Oranges", "Blues", "Greens", "Purples", "Reds", "YlOrBr", "RdPu")
 """One for each number of stable equilibria. The more equilibria in all, the darker."""
 
 
-def counts_figure(result: xr.Dataset) -> Figure:
+def counts_figure(sheet: Sheet, result: xr.Dataset) -> Figure:
     result = canvas.drawable(result, "equilibria")
-    figure, handles = _curves(result) if result["equilibria"].ndim == 1 else _regions(result)
+    figure, handles = _curves(sheet, result) if result["equilibria"].ndim == 1 else _regions(sheet, result)
     if not (is_complete := result["is_complete"].values.astype(bool)).all():
         share = "" if not is_complete.any() else f" in {np.count_nonzero(~is_complete):,} of {is_complete.size:,} cells"
-        figure.supxlabel(f"There may be further equilibria{share}.", fontsize=8, x=0.01, horizontalalignment="left")
-    figure.legend(handles=handles, loc="outside right center", frameon=False, fontsize=9)
+        figure.supxlabel(
+            f"There may be further equilibria{share}.", fontsize="small", x=0.01, horizontalalignment="left"
+        )
+    figure.legend(handles=handles, loc="outside right center", frameon=False, fontsize="small")
     return figure
 
 
-def _curves(result: xr.Dataset) -> tuple[Figure, list[Artist]]:
-    figure = canvas.new_figure(6.6, 3.4)
+def _curves(sheet: Sheet, result: xr.Dataset) -> tuple[Figure, list[Artist]]:
+    figure = sheet.figure(6.6, 3.4)
     axes = figure.subplots()
     (name,) = result["equilibria"].dims
     borders = canvas.edges(result[name].values)
@@ -40,16 +43,16 @@ def _curves(result: xr.Dataset) -> tuple[Figure, list[Artist]]:
     axes.set(xlabel=canvas.label(name), ylabel="number", xlim=(borders[0], borders[-1]))
     axes.set(xscale="log" if canvas.is_geometric(result[name].values) else "linear", ylim=(-0.05, None))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.suptitle(canvas.caption(result), fontsize=10)
+    figure.suptitle(canvas.caption(result), fontsize="medium")
     return figure, handles
 
 
-def _regions(result: xr.Dataset) -> tuple[Figure, list[Artist]]:
+def _regions(sheet: Sheet, result: xr.Dataset) -> tuple[Figure, list[Artist]]:
     pairs = np.stack([result["equilibria"].values.ravel(), result["stable"].values.ravel()], axis=1)
     kinds, numbers = np.unique(pairs, axis=0, return_inverse=True)
     colours = np.array([_colour(total, stable, kinds) for total, stable in kinds])
     field = result["equilibria"]
-    figure, panels = canvas.panels(result.assign(_kind=(field.dims, numbers.reshape(field.shape))), "equilibria")
+    figure, panels = sheet.panels(result.assign(_kind=(field.dims, numbers.reshape(field.shape))), "equilibria")
     figure.set_figwidth(figure.get_figwidth() + 1)
     for axes, panel in panels:
         canvas.paint(axes, panel["equilibria"], colours[panel["_kind"].values])

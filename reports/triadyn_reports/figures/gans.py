@@ -18,6 +18,7 @@ from triadyn_numeric.gans.exploit import Exploitability
 from triadyn_numeric.gans.gan_model import GanModel
 from triadyn_numeric.gans.model import Model
 from triadyn_reports.figures import canvas
+from triadyn_reports.figures.sheets import Sheet
 
 _CLASSES = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PINK, canvas.SKY, canvas.RED, "#332288", "#999933")
 _PLAYERS = {"D": canvas.BLUE, "C": canvas.GREEN, "G": canvas.ORANGE}
@@ -104,8 +105,8 @@ def _legend(figure: Figure, labels: tuple[str, ...], colours: np.ndarray | tuple
         text.set(text=label[:24], parse_math=False)
 
 
-def samples_figure(model: Model) -> Figure:
-    figure = canvas.new_figure(6.4, 5.9)
+def samples_figure(sheet: Sheet, model: Model) -> Figure:
+    figure = sheet.figure(6.4, 5.9)
     axes = figure.subplots()
     labels = model.data.labels
     title = repr(model).strip("<>")
@@ -119,17 +120,17 @@ def samples_figure(model: Model) -> Figure:
         _legend(figure, ("real", "generated"), ("black", _GENERATED))
         if axes.images:
             figure.colorbar(realness_scale(), ax=axes, label="the classifier's probability of real")
-    axes.set_title(title, fontsize=9)
+    axes.set_title(title, fontsize="small")
     return figure
 
 
-def curves_figure(model: Model) -> Figure:
+def curves_figure(sheet: Sheet, model: Model) -> Figure:
     history = model.history
     players = [player for player in _PLAYERS if player in model.history]
     across = "step" if isinstance(model, GanModel) else "iteration"
     names = [n for n in _CURVES if n in history]
     count = max(1, len(names) + bool(players))
-    figure = canvas.new_figure(6.4, 0.8 + 1.8 * count)
+    figure = sheet.figure(6.4, 0.8 + 1.8 * count)
     panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
     marker = "." if len(history.get(across, ())) < 20 else ""
     for player in players:
@@ -146,8 +147,8 @@ def curves_figure(model: Model) -> Figure:
     return figure
 
 
-def exploitability_figure(result: Exploitability) -> Figure:
-    figure = canvas.new_figure(6.4, 4.2)
+def exploitability_figure(sheet: Sheet, result: Exploitability) -> Figure:
+    figure = sheet.figure(6.4, 4.2)
     attacks = result.attacks
     axes = figure.subplots()
     names = [f"{a.attacker}\n{a.parameters:,}" if a.parameters else a.attacker.replace(" ", "\n") for a in attacks]
@@ -160,8 +161,8 @@ def exploitability_figure(result: Exploitability) -> Figure:
     return figure
 
 
-def model_figure(model: Model, kind: str | None) -> Figure:
-    return curves_figure(model) if kind == "curves" else samples_figure(model)
+def model_figure(sheet: Sheet, model: Model, kind: str | None) -> Figure:
+    return curves_figure(sheet, model) if kind == "curves" else samples_figure(sheet, model)
 
 
 def dependency_figure(dependencies: Mapping[str, set[tuple[str, str]]]) -> Figure:

@@ -17,6 +17,7 @@ from triadyn_core.errors import InputError
 from triadyn_core.vocabulary import Verdict
 from triadyn_numeric.storage.datasets import study_of
 from triadyn_reports.figures import canvas
+from triadyn_reports.figures.sheets import Sheet
 
 _MARKS = {
     Verdict.MARGINAL: (canvas.GREEN, "o"),
@@ -24,6 +25,8 @@ _MARKS = {
     Verdict.UNDEFINED: (canvas.GREY, "X"),
 }
 _MOST_MARKERS = 60
+EDGE = "edge of the stable cells"
+_HATCH = "///"
 _FIELDS = ("radius", "margin", "verdict")
 
 
@@ -61,16 +64,21 @@ class MarginScale:
         return list(ticks), list(ticks.values())
 
 
-def map_figure(result: xr.Dataset) -> Figure:
+def drawable_map(result: xr.Dataset) -> xr.Dataset:
     if missing := [name for name in _FIELDS if name not in result]:
         raise InputError(f"This map has lost its {missing[0]}. Plot it with all of {', '.join(_FIELDS)}.")
     result = canvas.drawable(result, "margin")
     _check_agreement(result)
-    if "abscissa" in result:  # A flow's radius may overflow.
-        result = result.assign(margin=-result["abscissa"])
+    return (
+        result.assign(margin=-result["abscissa"]) if "abscissa" in result else result
+    )  # A flow's radius may overflow.
+
+
+def map_figure(sheet: Sheet, result: xr.Dataset) -> Figure:
+    result = drawable_map(result)
     scale = MarginScale(result["margin"].values, is_of_a_flow="abscissa" in result)
-    figure = _curve(result, scale) if result["margin"].ndim == 1 else _regions(result, scale)
-    verdicts = result["verdict"].values
+    figure = _curve(sheet, result, scale) if result["margin"].ndim == 1 else _regions(sheet, result, scale)
+    verdicts = _without_edges(result)
     handles: list[Artist] = [
         Line2D([], [], linestyle="", color=colour, marker=marker, label=str(verdict))
         for verdict, (colour, marker) in _MARKS.items()
@@ -80,8 +88,22 @@ def map_figure(result: xr.Dataset) -> Figure:
     patches = [
         Patch(color=scale.style["cmap"]((t + 1) / 2), label=str(v)) for v, t in shades.items() if (verdicts == v).any()
     ]
+    if sheet.width and result["margin"].ndim > 1 and (verdicts == Verdict.UNSTABLE).any():
+        patches[-1].set(hatch=_HATCH, edgecolor=canvas.GREY, linewidth=0)
     canvas.legend_below(figure, patches + handles)
     return figure
+
+
+def _without_edges(result: xr.Dataset) -> np.ndarray:
+    """The verdicts. A cell of radius 1 between a stable and an unstable one lies under the boundary's line."""
+    verdicts = result["verdict"].values
+    if verdicts.ndim < 2:
+        return verdicts
+    padded = np.pad(verdicts, [(1, 1), (1, 1), *[(0, 0)] * (verdicts.ndim - 2)], "edge")
+    around = [padded[i : i + len(verdicts), j : j + verdicts.shape[1]] for i, j in np.ndindex(3, 3)]
+    touches = [np.any([own == side for own in around], axis=0) for side in (Verdict.STABLE, Verdict.UNSTABLE)]
+    is_level = (verdicts == Verdict.MARGINAL) | (verdicts == Verdict.INCONCLUSIVE)
+    return np.where(is_level & touches[0] & touches[1] & (result["margin"].values == 0), Verdict.UNSTABLE, verdicts)
 
 
 def _check_agreement(result: xr.Dataset) -> None:
@@ -103,8 +125,8 @@ def _check_agreement(result: xr.Dataset) -> None:
     )
 
 
-def _curve(result: xr.Dataset, scale: MarginScale) -> Figure:
-    figure = canvas.new_figure(6.2, 5.0)
+def _curve(sheet: Sheet, result: xr.Dataset, scale: MarginScale) -> Figure:
+    figure = sheet.figure(6.2, 5.0)
     above, below = figure.subplots(2, sharex=True)
     (name,) = result["margin"].dims
     x = result[name].values
@@ -121,33 +143,48 @@ def _curve(result: xr.Dataset, scale: MarginScale) -> Figure:
             marked = x[verdicts == verdict]
             axes.plot(marked, np.full(len(marked), level), marker, color=colour, markersize=5)
     above.set_ylabel(scale.name)
-    below.set_yticks(*scale.ticks(), fontsize=8)
+    below.set_yticks(*scale.ticks(), fontsize="small")
     below.set(xlabel=canvas.label(name), ylabel=f"the same, magnified near {edge}", xlim=(borders[0], borders[-1]))
     below.set_xscale("log" if canvas.is_geometric(x) else "linear")
-    figure.suptitle(canvas.caption(result), fontsize=10)
+    figure.suptitle(canvas.caption(result), fontsize="medium")
     return figure
 
 
-def _regions(result: xr.Dataset, scale: MarginScale) -> Figure:
-    figure, panels = canvas.panels(result, "margin")
+def _regions(sheet: Sheet, result: xr.Dataset, scale: MarginScale) -> Figure:
+    figure, panels = sheet.panels(result, "margin")
     for axes, panel in panels:
         draw_region(axes, panel, scale)
+        if sheet.width:  # In grey, the two sides are equally light.
+            _hatch_unstable(axes, panel)
     if not scale.is_empty:
         add_scale(figure, [axes for axes, _ in panels], scale)
     return figure
 
 
+def _hatch_unstable(axes: Axes, panel: xr.Dataset) -> None:
+    x, y = (panel[name].values for name in panel["margin"].dims)
+    if (panel["verdict"].values == Verdict.UNSTABLE).any():
+        hatched = axes.contourf(x, y, panel["margin"].values.T, [-np.inf, -1e-300], colors="none", hatches=[_HATCH])
+        hatched.set(edgecolor=canvas.GREY, linewidth=0)
+
+
+def signed_margins(panel: xr.Dataset) -> np.ndarray:
+    """Positive exactly in the stable cells."""
+    margins = panel["margin"].values
+    return np.where(panel["verdict"].values == Verdict.STABLE, margins, -np.abs(np.nan_to_num(margins)) - 1e-300)
+
+
 def add_scale(figure: Figure, beside: list[Axes], scale: MarginScale) -> None:
     bar = figure.colorbar(ScalarMappable(**scale.style), ax=beside, label=scale.name, aspect=28)
     positions, labels = scale.ticks()
-    bar.set_ticks(positions, labels=labels, fontsize=9)
+    bar.set_ticks(positions, labels=labels, fontsize="small")
     bar.ax.set_ylim(-1 if scale.is_of_a_flow else float(scale(1.0)), 1)  # No radius is below 0.
     bar.ax.axhline(0, color="black", linewidth=1.2)
 
 
 def draw_region(axes: Axes, panel: xr.Dataset, scale: MarginScale) -> None:
     field = panel["margin"]
-    verdicts = panel["verdict"].values
+    verdicts = _without_edges(panel)
     x, y = (panel[name].values for name in field.dims)
     colours = scale.style["cmap"](scale.style["norm"](np.nan_to_num(scale(field.values))))
     for verdict, (colour, marker) in _MARKS.items():
@@ -171,5 +208,4 @@ def draw_region(axes: Axes, panel: xr.Dataset, scale: MarginScale) -> None:
         axes.set_aspect("equal")
     is_stable = verdicts == Verdict.STABLE
     if is_stable.any() and not is_stable.all():
-        levels = np.where(is_stable, field.values, -np.abs(np.nan_to_num(field.values)) - 1e-300)
-        axes.contour(x, y, levels.T, [0], colors="black", linewidths=1.1)
+        axes.contour(x, y, signed_margins(panel).T, [0], colors="black", linewidths=1.1).set_gid(EDGE)

@@ -12,6 +12,7 @@ from mpl_toolkits.mplot3d import Axes3D
 from triadyn_numeric.runs.setup import REPEAT
 from triadyn_numeric.storage.datasets import settings_of
 from triadyn_reports.figures import canvas
+from triadyn_reports.figures.sheets import Sheet
 from triadyn_reports.figures.strategies import strategies_figure, strategies_of
 from triadyn_reports.figures.trails import MOST_POINTS, draw_trail, time_scale
 
@@ -21,23 +22,25 @@ _FRAME = 30
 """A run that grows without bound is drawn until it is this many times as far out as it began."""
 
 
-def path_figure(result: xr.Dataset, kind: str | None) -> Figure:
+def path_figure(sheet: Sheet, result: xr.Dataset, kind: str | None) -> Figure:
     """By default the path beside the distance; a path that keeps jumping about is drawn as its attractor.
 
     Of more than three variables, the first three are drawn. Mixed strategies are drawn on their simplices.
     """
     first = result.isel({REPEAT: 0}, drop=True, missing_dims="ignore")
     figure = (
-        strategies_figure(first) if kind in (None, "path") and strategies_of(first) else _figure(first, result, kind)
+        strategies_figure(sheet, first)
+        if kind in (None, "path") and strategies_of(first)
+        else _figure(sheet, first, result, kind)
     )
     clock, unit = _clock(first)
     ending = f"{result.attrs['outcome']} at {clock} {float(result['step'][-1]) * unit:,.12g}"
-    figure.suptitle(";  ".join(filter(None, [canvas.caption(first), ending])), fontsize=10)
+    figure.suptitle(";  ".join(filter(None, [canvas.caption(first), ending])), fontsize="medium")
     return figure
 
 
-def _figure(result: xr.Dataset, repeats: xr.Dataset, kind: str | None) -> Figure:
-    figure = canvas.new_figure(9.6 if kind is None else 5.8, 4.4)
+def _figure(sheet: Sheet, result: xr.Dataset, repeats: xr.Dataset, kind: str | None) -> Figure:
+    figure = sheet.figure(9.6 if kind is None else 5.8, 4.4)
     columns = 2 if kind is None else 1
     if kind != "distance":
         axes = figure.add_subplot(1, columns, 1, projection="3d" if len(variables(result)) > 2 else None)
@@ -112,7 +115,7 @@ def _label(axes: Axes3D, labels: list[str]) -> None:
         axis.set_label_text(name)
         axis.set_major_locator(MaxNLocator(3, prune="both" if len(labels) == 3 else None, min_n_ticks=3))
         if len(labels) == 3:
-            axis.set_tick_params(labelsize=8, pad=-2)
+            axis.set_tick_params(labelsize="small", pad=-2)
             axis.labelpad = -1
     if len(labels) == 3:
         axes.set_box_aspect(None, zoom=0.82)

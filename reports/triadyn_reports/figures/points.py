@@ -12,17 +12,18 @@ from triadyn_numeric.analyses.check import Check
 from triadyn_numeric.analyses.compare import Comparison
 from triadyn_numeric.analyses.tune import Tuning
 from triadyn_reports.figures import canvas
-from triadyn_reports.figures.maps import MarginScale
+from triadyn_reports.figures.maps import MarginScale, map_figure
+from triadyn_reports.figures.sheets import Sheet
 from triadyn_symbolic.analysis.stability import Stability
 
 _COLOURS = {Verdict.STABLE: canvas.BLUE, Verdict.UNSTABLE: canvas.RED}
 
 
-def roots_figure(result: Stability) -> Figure:
+def roots_figure(sheet: Sheet, result: Stability) -> Figure:
     """The roots in the plane, and their moduli magnified until the gap from the circle shows."""
     if result.abscissa is not None:
-        return _eigenvalues_figure(result)
-    figure = canvas.new_figure(8.4, 4.6)
+        return _eigenvalues_figure(sheet, result)
+    figure = sheet.figure(8.4, 4.6)
     whole, near = figure.subplots(1, 2)
     roots = np.array(result.roots, dtype=complex)
     margin = float(result.margin)
@@ -42,12 +43,12 @@ def roots_figure(result: Stability) -> Figure:
     near.axhspan(-1.1, 0, color=canvas.SKY + "22", linewidth=0)
     near.axhline(0, color="black", linewidth=1)
     near.plot(np.angle(roots), scale(margins), "x", color=colour, markersize=8, markeredgewidth=1.8)
-    near.set_yticks(*scale.ticks(), fontsize=9)
+    near.set_yticks(*scale.ticks(), fontsize="small")
     near.set_xticks([-np.pi, 0, np.pi], [r"$-\pi$", "$0$", r"$\pi$"])
     near.set(xlim=(-3.5, 3.5), ylim=(-1.1, 1.1), xlabel=r"arg $\lambda$", ylabel=r"$|\lambda|$, magnified near 1")
     radius = "1" if margin == 0 else f"1 {'−' if margin > 0 else '+'} {abs(margin):.4g}"
     radius += f"\nroots of {result.sense.partition(';')[0]}" if result.sense else ""
-    figure.suptitle(f"{result.verdict}: radius {radius}\n{_settings(result)}", fontsize=10)
+    figure.suptitle(f"{result.verdict}: radius {radius}\n{_settings(result)}", fontsize="medium")
     canvas.legend_below(figure, handles)
     return figure
 
@@ -56,9 +57,9 @@ def _settings(result: Stability) -> str:
     return ";  ".join(canvas.setting(name, value) for name, value in list(result.values.items())[:8])
 
 
-def _eigenvalues_figure(result: Stability) -> Figure:
+def _eigenvalues_figure(sheet: Sheet, result: Stability) -> Figure:
     """A flow's, beside the imaginary axis."""
-    figure = canvas.new_figure(5.4, 4.6)
+    figure = sheet.figure(5.4, 4.6)
     axes = figure.subplots()
     roots = np.array(result.roots, dtype=complex)
     reach = 1.15 * np.abs(roots).max(initial=0) or 1
@@ -68,16 +69,24 @@ def _eigenvalues_figure(result: Stability) -> Figure:
         roots.real, roots.imag, "x", color=_COLOURS.get(result.verdict, canvas.GREEN), markersize=8, markeredgewidth=1.8
     )
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel=r"Re $\lambda$", ylabel=r"Im $\lambda$")
-    figure.suptitle(f"{result.verdict}: largest real part {result.abscissa:.4g}\n{_settings(result)}", fontsize=10)
+    figure.suptitle(
+        f"{result.verdict}: largest real part {result.abscissa:.4g}\n{_settings(result)}", fontsize="medium"
+    )
     return figure
 
 
-def tuning_figure(result: Tuning) -> Figure:
-    return roots_figure(result.stability)
+def tuning_figure(sheet: Sheet, result: Tuning, kind: str | None) -> Figure:
+    if kind != "landscape":
+        return roots_figure(sheet, result.stability)
+    figure = map_figure(sheet, result.landscape())
+    first, *others = result.values.values()
+    height = others[0] if others else result.radius if result.stability.abscissa is None else result.stability.abscissa
+    sheet.placed(figure)[1][0].plot(first, height, "*", c="white", mec="black", ms=13, clip_on=False, zorder=5)
+    return figure
 
 
-def check_figure(result: Check) -> Figure:
-    figure = canvas.new_figure(5.6, 5.4)
+def check_figure(sheet: Sheet, result: Check) -> Figure:
+    figure = sheet.figure(5.6, 5.4)
     axes = figure.subplots()
     derived, measured = np.array([(cell.margin, cell.measured_margin) for cell in result.cells]).T
     agrees = np.array([cell.agrees for cell in result.cells])
@@ -93,8 +102,8 @@ def check_figure(result: Check) -> Figure:
             fillstyle="none",
             label=f"{name} ({chosen.sum()})",
         )
-    axes.set_xticks(*scale.ticks(), fontsize=8, rotation=60)
-    axes.set_yticks(*scale.ticks(), fontsize=8)
+    axes.set_xticks(*scale.ticks(), fontsize="small", rotation=60)
+    axes.set_yticks(*scale.ticks(), fontsize="small")
     axes.set(
         xlabel="radius in the map", ylabel="radius measured by simulation", title=f"worst error {result.max_error:.1e}"
     )
@@ -102,7 +111,7 @@ def check_figure(result: Check) -> Figure:
     return figure
 
 
-def comparison_figure(result: Comparison) -> Figure:
+def comparison_figure(sheet: Sheet, result: Comparison) -> Figure:
     """A dot for each method and order. Those that never converge stand in a band on the right."""
     steps = {(e.method, e.order): max(e.best.steps_per_digit, 0.1) for e in result.entries if e.best}
     if not steps:
@@ -112,7 +121,7 @@ def comparison_figure(result: Comparison) -> Figure:
     low = min(finite) / 2
     high = max(max(finite) * 2, min(finite) * 10)
     never = high * (high / low) ** 0.07
-    figure = canvas.new_figure(7.2, 1.5 + 0.38 * len(methods))
+    figure = sheet.figure(7.2, 1.5 + 0.38 * len(methods))
     axes = figure.subplots()
     styles = cycle(zip((canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PINK, canvas.SKY), "os^Dv"))
     for index, (order, (colour, marker)) in enumerate(zip(sorted(orders), styles)):
@@ -120,7 +129,9 @@ def comparison_figure(result: Comparison) -> Figure:
         places = np.array(rows) + 0.5 * ((index + 0.5) / len(orders) - 0.5)
         axes.plot([min(steps[methods[row], order], never) for row in rows], places, marker, color=colour, label=order)
     axes.axvspan(high, never**2 / high, color=canvas.PALE, linewidth=0, zorder=0)
-    axes.text(never, 1.01, "never", transform=axes.get_xaxis_transform(), horizontalalignment="center", fontsize=9)
+    axes.text(
+        never, 1.01, "never", transform=axes.get_xaxis_transform(), horizontalalignment="center", fontsize="small"
+    )
     axes.set_yticks(range(len(methods)), methods)
     axes.set_yticks(np.arange(len(methods) - 1) + 0.5, minor=True)
     axes.tick_params(axis="y", which="both", length=0)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from triadyn_numeric.storage.datasets import settings_of, study_of
 from triadyn_reports.figures import canvas
+from triadyn_reports.figures.sheets import Sheet
 from triadyn_reports.figures.trails import MOST_POINTS, draw_trail, time_scale
 
 _CORNERS = np.array([[0, 1, 0.5], [0, 0, 3**0.5 / 2]])
@@ -26,12 +27,12 @@ def strategies_of(result: xr.Dataset) -> list[list[str]]:
     return [names[first:last] for first, last in pairwise([0, *accumulate(counts)])]
 
 
-def strategies_figure(result: xr.Dataset) -> Figure:
+def strategies_figure(sheet: Sheet, result: xr.Dataset) -> Figure:
     result = result.isel(step=slice(None, None, -(-result.sizes["step"] // MOST_POINTS)))
     strategies = strategies_of(result)
     pairs = [own[0] for own in strategies if len(own) == 2]
     panels = [own for own in strategies if len(own) == 3][:_MOST_TRIANGLES] + [pairs[:2]] * (len(pairs) > 1)
-    figure = canvas.new_figure(3.3 * len(panels) + 5, 3.7)
+    figure = sheet.figure(3.3 * len(panels) + 5, 3.7)
     *planes, history = figure.subplots(1, len(panels) + 1, width_ratios=[*[1] * len(panels), 1.3], squeeze=False)[0]
     steps = result["step"].values
     for axes, names in zip(planes, panels):
@@ -45,7 +46,7 @@ def strategies_figure(result: xr.Dataset) -> Figure:
             colour = f"C{strategies.index(own) if len(own) == 2 else action}"
             history.plot(steps, result[name].values.astype(float), style, c=colour, lw=1, label=canvas.label(name))
     history.set(xlabel="step", ylabel="probability", ylim=(-0.02, 1.02))
-    history.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+    history.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
     return figure
 
 

@@ -22,6 +22,7 @@ from triadyn_numeric.runs.setup import REPEAT
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.attractors import basins_figure, periods_figure
 from triadyn_reports.figures.paths import variables
+from triadyn_reports.figures.sheets import Sheet
 
 KINDS = {
     "bifurcation": (1,),
@@ -45,9 +46,9 @@ def sweep_kind(kind: str | None, dimensions: list[str]) -> str:
     return kind
 
 
-def sweep_figure(result: xr.Dataset, kind: str | None) -> Figure:
+def sweep_figure(sheet: Sheet, result: xr.Dataset, kind: str | None) -> Figure:
     if RATE in result and kind in (None, "rate"):
-        return _rates(result)
+        return _rates(sheet, result)
     if kind == "rate":
         raise InputError("This sweep has no noise, and so no almost-sure rate. Draw its Lyapunov exponents instead.")
     result = canvas.drawable(result.isel({REPEAT: 0}, drop=True, missing_dims="ignore"), "distance")
@@ -65,15 +66,15 @@ def sweep_figure(result: xr.Dataset, kind: str | None) -> Figure:
         "basins": basins_figure,
         "periods": periods_figure,
         "lyapunov": _exponents,
-    }[kind](result)
+    }[kind](sheet, result)
 
 
-def _bifurcation(result: xr.Dataset) -> Figure:
+def _bifurcation(sheet: Sheet, result: xr.Dataset) -> Figure:
     (name,) = result["distance"].dims
     names = variables(result)[:3]
     x = result[name].values
     rows = len(names) + ("lyapunov" in result)
-    figure = canvas.new_figure(6.4, 2.4 + 1.5 * rows)
+    figure = sheet.figure(6.4, 2.4 + 1.5 * rows)
     panels = figure.subplots(rows, sharex=True, squeeze=False)[:, 0]
     handles: list[Artist] = []
     for axes, variable in zip(panels, names):
@@ -97,7 +98,7 @@ def _bifurcation(result: xr.Dataset) -> Figure:
     panels[-1].set(
         xlabel=canvas.label(name), xlim=(borders[0], borders[-1]), xscale="log" if canvas.is_geometric(x) else "linear"
     )
-    figure.suptitle(canvas.caption(result), fontsize=10)
+    figure.suptitle(canvas.caption(result), fontsize="medium")
     canvas.legend_below(figure, handles)
     return figure
 
@@ -119,8 +120,8 @@ def _draw_branches(axes: Axes, x: np.ndarray, result: xr.Dataset, variable: str)
     return handles
 
 
-def _cube(result: xr.Dataset) -> Figure:
-    figure = canvas.new_figure(6.4, 5.4)
+def _cube(sheet: Sheet, result: xr.Dataset) -> Figure:
+    figure = sheet.figure(6.4, 5.4)
     axes = figure.add_subplot(projection="3d")
     distance = result["distance"].values
     finite = distance[np.isfinite(distance)]
@@ -128,7 +129,7 @@ def _cube(result: xr.Dataset) -> Figure:
     figure.colorbar(
         draw_cube(axes, result, cap), ax=axes, shrink=0.7, pad=0.08, label="final distance; farther runs are not drawn"
     )
-    figure.suptitle(canvas.caption(result), fontsize=10)
+    figure.suptitle(canvas.caption(result), fontsize="medium")
     return figure
 
 
@@ -147,13 +148,15 @@ def draw_cube(axes: Axes3D, result: xr.Dataset, cap: float) -> ScalarMappable:
     for letter, name in zip("xyz", field.dims):
         axes.set(**{f"{letter}label": canvas.label(name), f"{letter}lim": result[name].values[[0, -1]]})
         getattr(axes, f"{letter}axis").set_major_locator(MaxNLocator(2))
-    axes.tick_params(labelsize=8, pad=0)
+    axes.tick_params(labelsize="small", pad=0)
     axes.set_box_aspect(None, zoom=0.8)
     return bubbles
 
 
-def _coloured(result: xr.Dataset, field: str, title: str, cmap: str, norm: Normalize, marked: list[Outcome]) -> Figure:
-    figure, panels = canvas.panels(result, field)
+def _coloured(
+    sheet: Sheet, result: xr.Dataset, field: str, title: str, cmap: str, norm: Normalize, marked: list[Outcome]
+) -> Figure:
+    figure, panels = sheet.panels(result, field)
     for axes, panel in panels:
         colours = colormaps[cmap](norm(np.clip(np.nan_to_num(panel[field].values), norm.vmin, norm.vmax).ravel()))
         colours = colours.reshape(*panel[field].shape, 4)
@@ -171,11 +174,12 @@ def _mark(outcome: Outcome) -> str:
     return canvas.RED if outcome is Outcome.STALLED else canvas.PALE
 
 
-def _distances(result: xr.Dataset) -> Figure:
+def _distances(sheet: Sheet, result: xr.Dataset) -> Figure:
     distance = result["distance"].values
     usable = np.clip(distance[np.isfinite(distance)], 1e-12, 1e6)
     low, high = np.quantile(usable, [0.01, 0.95]) if len(usable) else (1, 1)
     return _coloured(
+        sheet,
         result,
         "distance",
         "final distance",
@@ -185,7 +189,7 @@ def _distances(result: xr.Dataset) -> Figure:
     )
 
 
-def _rates(result: xr.Dataset) -> Figure:
+def _rates(sheet: Sheet, result: xr.Dataset) -> Figure:
     """The median over the repeats; along one axis, each repeat too."""
     each = result[RATE] if REPEAT in result[RATE].dims else result[RATE].expand_dims(REPEAT)
     with warnings.catch_warnings(action="ignore"):  # A cell may have no rate in any repeat.
@@ -195,8 +199,8 @@ def _rates(result: xr.Dataset) -> Figure:
     if shown[RATE].ndim > 1:
         sizes = np.abs(shown[RATE].values[np.isfinite(shown[RATE].values)] - 1)
         norm = CenteredNorm(1, min(1, max(float(np.quantile(sizes, 0.6)) if len(sizes) else 1, 1e-12)))
-        return _coloured(shown, RATE, "almost-sure rate", "RdBu_r", norm, [])
-    figure = canvas.new_figure(6.2, 4.0)
+        return _coloured(sheet, shown, RATE, "almost-sure rate", "RdBu_r", norm, [])
+    figure = sheet.figure(6.2, 4.0)
     axes = figure.subplots()
     (name,) = shown[RATE].dims
     spread = each.sortby(name).squeeze().transpose(name, ...).values.reshape(each.sizes[name], -1)
@@ -205,11 +209,11 @@ def _rates(result: xr.Dataset) -> Figure:
     axes.plot(shown[name].values, shown[RATE].values, color="black", linewidth=1.2)
     axes.axhline(1, color=canvas.GREY, linewidth=0.8, linestyle="--")
     axes.set(xlabel=canvas.label(name), ylabel="almost-sure rate", xscale="log" if canvas.is_geometric(x) else "linear")
-    figure.suptitle(canvas.caption(shown), fontsize=10)
+    figure.suptitle(canvas.caption(shown), fontsize="medium")
     return figure
 
 
-def _exponents(result: xr.Dataset) -> Figure:
+def _exponents(sheet: Sheet, result: xr.Dataset) -> Figure:
     sizes = np.abs(result["lyapunov"].values[np.isfinite(result["lyapunov"].values)])
     norm = CenteredNorm(0, max(float(np.quantile(sizes, 0.9)) if len(sizes) else 1, 1e-12))
-    return _coloured(result, "lyapunov", "largest Lyapunov exponent", "RdBu_r", norm, [Outcome.DIVERGED])
+    return _coloured(sheet, result, "lyapunov", "largest Lyapunov exponent", "RdBu_r", norm, [Outcome.DIVERGED])

@@ -10,9 +10,10 @@ from triadyn_core import limits
 from triadyn_core.errors import EquilibriumError
 from triadyn_symbolic.algebra.guards import Guard
 from triadyn_symbolic.algebra.matrices import condensed, determinant, without_denominators
-from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring, cancelled
+from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring, bounded_product, cancelled
 from triadyn_symbolic.algebra.roots import divide_out_one
 from triadyn_symbolic.algebra.stability_region import shifted
+from triadyn_symbolic.analysis.symmetry import Rows, blocks_of
 from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.fixed_points.equilibrium import Equilibrium
 from triadyn_symbolic.fixed_points.problem import open_guards
@@ -23,6 +24,8 @@ from triadyn_symbolic.solving.branch import Branch
 ROOT = sp.Symbol("_root")
 """The polynomial's variable, until a name is chosen that no parameter has."""
 
+_LARGE = 8
+_SHALLOW = 5
 TOO_SLOW = "The algebra takes too long with this many symbols. Give numbers to some of them."
 
 
@@ -174,22 +177,44 @@ class Jacobian:
         """det(λ − matrix), from the sparse equations of all the assignments, which are never composed."""
         ring = Ring([ROOT, self.rate, *self.entries])
         size = len(self.step_map.state)
-        root = ring.ratio(ROOT)
-        assigned = len(self.step_map.assignments)
-        equations = []
-        for index, row in enumerate(self.rows):
-            own, weight = (size + index, ring.whole(ring.one)) if index < assigned else (index - assigned, root)
-            equation = {column: -ring.ratio(entry) for column, entry in row.items()}
-            equation[own] = equation.get(own, ring.zero) + weight
-            equations.append(without_denominators(equation))
         with limits.deadline(TOO_SLOW):
-            scaled = determinant(condensed(equations, ring.index(ROOT), len(self.step_map.variables)))
-        # Elimination changed it by a power of λ and a factor free of λ; the known degree undoes the first.
-        surplus = int(scaled.degrees()[ring.index(ROOT)]) - size
-        polynomial = scaled / root.numerator**surplus if surplus >= 0 else scaled * root.numerator**-surplus
+            is_worth_trying = size >= _LARGE and _depth(self.rows, size) <= _SHALLOW
+            blocks = blocks_of(ring, composed(ring, self.rows, size), self.step_map) if is_worth_trying else None
+            if blocks is None:
+                rows = [{column: ring.ratio(entry) for column, entry in row.items()} for row in self.rows]
+                polynomial = _determinant(ring, rows, size, len(self.step_map.variables))
+            else:
+                parts = (
+                    _determinant(ring, block, len(block), len(block)) for block, times in blocks for _ in range(times)
+                )
+                polynomial = reduce(bounded_product, parts)
         content = ring.coefficients(polynomial, ROOT)[::-1]
         common = content[0] if content[0].is_constant() else reduce(Polynomial.gcd, content)
         return Characteristic(ring, ring.reduced(polynomial / common))
+
+
+def _determinant(ring: Ring, rows: Rows, size: int, variables: int) -> Polynomial:
+    """Up to a factor that is free of λ."""
+    root = ring.ratio(ROOT)
+    assigned = len(rows) - size
+    equations = []
+    for index, row in enumerate(rows):
+        own, weight = (size + index, ring.whole(ring.one)) if index < assigned else (index - assigned, root)
+        equation = {column: -entry for column, entry in row.items()}
+        equation[own] = equation.get(own, ring.zero) + weight
+        equations.append(without_denominators(equation))
+    scaled = determinant(condensed(equations, ring.index(ROOT), variables))
+    # Elimination changed it by a power of λ too, which the known degree undoes.
+    surplus = int(scaled.degrees()[ring.index(ROOT)]) - size
+    return scaled / root.numerator**surplus if surplus >= 0 else scaled * root.numerator**-surplus
+
+
+def _depth(rows: Sequence[dict[int, sp.Expr]], size: int) -> int:
+    """The longest chain of assignments. It is short where the players move together, so that composing is cheap."""
+    depths = [0] * size
+    for row in rows:
+        depths.append(1 + max((depths[source] for source in row), default=0))
+    return max(depths)
 
 
 def composed(ring: Ring, rows: Sequence[dict[int, sp.Expr]], size: int) -> list[dict[int, Ratio]]:

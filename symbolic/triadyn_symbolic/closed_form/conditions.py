@@ -69,6 +69,14 @@ class Conditions(Region):
     _problem: tuple[System, Binding, str | None] = field(compare=False)
 
     @property
+    def system(self) -> System:
+        return self._problem[0]
+
+    @property
+    def setting(self) -> Setting:
+        return assumed_setting(*self._problem[:2])
+
+    @property
     def rate(self) -> sp.Expr:
         system, binding, _ = self._problem
         return substitute(system.rate, binding)

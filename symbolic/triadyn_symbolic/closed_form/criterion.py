@@ -139,7 +139,8 @@ class Criterion:
         return [kind(coefficients, self.region) for coefficients in parts if len(coefficients) > 1]
 
     def check_length(self, terms: int) -> None:
-        if len(self.reduced.polynomial) > 4 * terms:
+        whole = self.reduced.polynomial
+        if len(whole) > 4 * terms and any(len(part) > 4 * terms for part, _ in whole.factor_squarefree()[1]):
             raise LimitError
         if any(factor.degree > _HIGHEST_DEGREE or len(factor.crossing) > terms for factor in self.factors):
             raise LimitError

@@ -117,7 +117,10 @@ def with_names(
         name = next(names)
         definitions[name] = part
         plain = [r.func(*(side.xreplace({part: name}) for side in r.args), evaluate=False) for r in plain]
-    return definitions, plain
+    used = sp.Tuple(*plain).free_symbols
+    for name, value in reversed(definitions.items()):
+        used |= value.free_symbols if name in used else set()
+    return {name: value for name, value in definitions.items() if name in used}, plain
 
 
 def _repeated_sums(relations: list[sp.Basic]) -> list[sp.Expr]:

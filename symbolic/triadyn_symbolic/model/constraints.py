@@ -118,7 +118,9 @@ def constrained_rest(
 def _forward(game: Game, rules: Rules) -> Iterator[Guard]:
     """A step backward would rest on other faces."""
     for player, rule in rules.items():
-        for layer in rule.layers() if game.domains[player].is_bounded and not is_on_simplex(rule) else []:
+        if not game.domains[player].is_bounded or is_on_simplex(rule):
+            continue
+        for layer in rule.layers():
             lengths = (value for name, value in layer.hyperparameters().items() if name in ("eta", "distance"))
             yield from (Guard(length, "positive", BACKWARD) for length in lengths)
 
