@@ -4,15 +4,18 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 import triadyn as td
 from triadyn_numeric.gans import attackers, exploit, forgers
 from triadyn_numeric.gans.metrics import Scorer
+from triadyn_numeric.gans.pnm.flows import Flow
 from triadyn_numeric.gans.pnm.game import Gang
-from triadyn_numeric.gans.pnm.settings import Settings
+from triadyn_numeric.gans.pnm.settings import Settings, read_settings
 from triadyn_numeric.gans.pnm.strategies import Strategies
+from triadyn_reports.audits import pnm_runs
 from triadyn_reports.audits.pnm import document
 from triadyn_reports.audits.pnm_runs import Trials
 
@@ -73,11 +76,11 @@ def test_the_metrics_of_unlabelled_samples():
 
 @pytest.fixture(scope="module")
 def mixture():
-    return td.gans.pnm(GRID, iterations=35, seed=5)
+    return td.gans.pnm(GRID, preset="blobs", iterations=35, seed=5)
 
 
 @pytest.mark.slow
-def test_the_default_learns_and_its_payoffs_are_the_games(mixture):
+def test_blobs_learn_and_their_payoffs_are_the_games(mixture):
     offsets = mixture.sample(5000)[:, None] - CENTRES
     nearest, distances = np.linalg.norm(offsets, axis=2).argmin(axis=1), np.linalg.norm(offsets, axis=2).min(axis=1)
     assert np.bincount(nearest).min() > 400 and np.mean(distances < 0.3) > 0.95
@@ -93,7 +96,7 @@ def test_the_default_learns_and_its_payoffs_are_the_games(mixture):
 
 
 def test_the_bounded_logarithm():
-    game = Gang(GRID, Strategies(2, Settings(measure="log")), 0)
+    game = Gang(GRID, Strategies(2, Settings(measure="log", generator="tanh")), 0)
     (flat, _), *_ = game.opening().maximizer
     values = [
         game.strategies.measured(flat.weights + np.eye(513)[-1] * bias, GRID.held_out[:1]) for bias in (-99, 0, 99)
@@ -142,10 +145,52 @@ def test_a_users_points_from_training_to_attack(cli):
 
 
 @pytest.mark.slow
-def test_whole_numbers_are_found():
-    samples = td.gans.pnm(np.random.default_rng(0).integers(2, size=(1000, 2)), iterations=20).sample(2000)
-    corners, counts = np.unique(samples.round(), axis=0, return_counts=True)
-    assert np.mean(abs(samples - samples.round()) < 0.1) > 0.95 and sorted(counts)[-4] > 60 and len(corners) < 7
+def test_equal_values_get_their_shares():
+    random = np.random.default_rng(0)
+    corners = random.choice(4, 3000, p=(shares := [0.55, 0.25, 0.15, 0.05]))
+    points = np.column_stack([corners // 2, corners % 2])
+    samples = td.gans.pnm(points, iterations=15).sample(20_000)
+    assert np.unique(samples, axis=0, return_counts=True)[1] / 20_000 == pytest.approx(shares, abs=0.025)
+
+
+@pytest.mark.slow
+def test_the_default_bends_along_a_thin_curve_and_is_stored_whole(tmp_path):
+    random = np.random.default_rng(1)
+    angles = random.uniform(0, 2 * np.pi, 8000)
+    points = np.column_stack([np.cos(angles), np.sin(angles)]) + random.normal(0, 0.01, (8000, 2))
+    model = td.gans.pnm(points, iterations=20, team_size=8, folder=tmp_path)
+    samples = td.gans.load(tmp_path).sample(20_000)
+    assert (samples == model.sample(20_000)).all()
+    # Eight straight pieces would miss the circle by up to 0.04.
+    assert np.mean(abs(np.hypot(*samples.T) - 1) < 0.02) == pytest.approx(0.954, abs=0.03)
+    assert np.histogram(np.arctan2(*samples.T), 8)[0] / 20_000 == pytest.approx(np.full(8, 1 / 8), abs=0.02)
+
+
+@pytest.mark.parametrize("dimensions", [1, 3])
+def test_a_flows_density_is_that_of_its_samples(dimensions):
+    """By the change of variables, with a Jacobian from JAX."""
+    flow, random = Flow(dimensions), np.random.default_rng(dimensions)
+    weights = flow.around(random.normal(size=(30, dimensions))) + random.normal(0, 0.2, flow.parameters).astype("f")
+    noise = random.normal(0, 0.7, (5, dimensions)).astype("f")
+    slopes = jax.jit(jax.vmap(jax.jacfwd(lambda z: flow(weights, z[None])[0])))(noise)
+    expected = -(noise**2).sum(axis=1) / 2 - np.linalg.slogdet(slopes)[1]
+    assert flow.likelihood(weights[None], jax.jit(flow)(weights, noise)) == pytest.approx(expected, abs=2e-3)
+
+
+def test_spread_values_snap_back():
+    random = np.random.default_rng(0)
+    smooth = random.normal(size=2000)
+    columns = [random.choice([0, 1, 10], 2000), smooth.clip(0), (50 * smooth).round(1), np.full(2000, 7), smooth]
+    data = td.gans.Data.of(np.column_stack(columns))
+    spread = data.dequantised(data.points, random)
+    assert all(len(np.unique(column)) > 1900 for column in spread.T)
+    assert np.isclose(data.on_its_values(data.restored(spread)), data.points, atol=1e-6).mean(axis=0).min() > 0.99
+
+
+def test_a_setting_of_tanh_generators_chooses_them():
+    assert read_settings("default", {"refinements": 5}) == read_settings("blobs", {"refinements": 5})
+    with pytest.raises(td.InputError, match="Flows do not take"):
+        read_settings("default", {"refinements": 5, "generator": "flow"})
 
 
 @pytest.mark.parametrize("header", ["", "a,b\n", "My points\na,b\n", "My points\n\n", "0,1\n"])
@@ -185,8 +230,11 @@ def test_a_short_audit_judges_every_claim(monkeypatch):
     monkeypatch.setattr(exploit, "_TRIES", exploit._TRIES[:1])
     monkeypatch.setattr(exploit, "SAMPLES_ATTACKED", 600)
     monkeypatch.setattr(exploit, "TREES", exploit.NEIGHBOURS[0])
+    monkeypatch.setattr(pnm_runs, "_MIXTURE_SAMPLES", 600)
     text = document(Trials(1, 0.02, ["random9"])).markdown()
-    findings = re.findall(r"^\| (.+?) \| (holds|fails|holds in some runs) \|", text, re.MULTILINE)
+    findings = re.findall(
+        r"^\| (.+?) \| (?:(not reproduced|reproduced|holds|fails)(?: in some runs)?) \|", text, re.MULTILINE
+    )
     committed = (Path(__file__).parents[2] / "reports" / "paper" / "pnm.md").read_text(encoding="utf-8")
-    assert len(findings) == 13 and all(f"| {claim} |" in committed for claim, _ in findings)
-    assert dict(findings)["It leaves out no mode"] == "fails"  # After two iterations.
+    assert len(findings) == 16 and all(f"| {claim} |" in committed for claim, _ in findings)
+    assert dict(findings)["It leaves out no mode"] == "not reproduced"  # After two iterations.

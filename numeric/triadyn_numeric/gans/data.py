@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike
 
 from triadyn_core.arrays import Floats, Indices
 from triadyn_core.errors import InputError, LimitError, shorten
+from triadyn_numeric.gans.grain import Grain
 from triadyn_numeric.storage.tables import read_table
 
 _MOST_CLASSES = 1000
 _FEWEST_POINTS = 5
 FEWEST_UNLABELLED = 50
 _HELD_OUT_EVERY = 5
-_RARE = 0.01
-_DIGITS = range(-6, 7)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,22 +98,16 @@ class Data:
 
     def on_its_values(self, points: Floats) -> Floats:
         """Each column as the data has it: among its values if hardly any occurs only once, or else rounded alike."""
-        columns = []
-        for own, (values, counts), digits in zip(points.T, self._values, self._digits):
-            if np.sum(counts == 1) <= _RARE * counts.sum():
-                columns.append(values[np.searchsorted((values[1:] + values[:-1]) / 2, own)])
-            else:
-                columns.append(own if digits is None else own.round(digits) + 0.0)
-        return np.column_stack(columns)
+        return np.column_stack([column.snapped(own) for column, own in zip(self._grains, points.T)])
+
+    def dequantised(self, points: Floats, random: np.random.Generator) -> np.ndarray:
+        """Standardised, and spread over what `on_its_values` takes back to them. That gives them a density."""
+        spread = np.column_stack([column.spread(own, random) for column, own in zip(self._grains, points.T)])
+        return np.asarray((spread - self.centre) / np.where(self.scale > 0, self.scale, 1), np.float32)
 
     @cached_property
-    def _values(self) -> list[tuple[Floats, Indices]]:
-        return [np.unique(column, return_counts=True) for column in self.points[~self.is_held_out].T]
-
-    @cached_property
-    def _digits(self) -> list[int | None]:
-        """A few stray values, such as 9.899999, do not count."""
-        return [next((k for k in _DIGITS if np.mean(own.round(k) == own) > 0.9), None) for own, _ in self._values]
+    def _grains(self) -> list[Grain]:
+        return list(map(Grain, self.points[~self.is_held_out].T))
 
     @cached_property
     def training(self) -> np.ndarray:

@@ -23,6 +23,9 @@ class Judgement(StrEnum):
     FAILS = "fails"
     DEPENDS = "depends on the start"
     SOMETIMES = "holds in some runs"
+    REPRODUCED = "reproduced"
+    PARTLY_REPRODUCED = "reproduced in some runs"
+    NOT_REPRODUCED = "not reproduced"
 
     @staticmethod
     def of(trials: bool | Iterable[bool] | None) -> "Judgement":
@@ -35,6 +38,12 @@ class Judgement(StrEnum):
         """From one result for each seed or task."""
         found = Judgement.of(trials)
         return Judgement.SOMETIMES if found is Judgement.DEPENDS else found
+
+    @staticmethod
+    def of_a_reconstruction(trials: Iterable[bool]) -> "Judgement":
+        """Runs with settings of our own can bear a claim out, but cannot refute it."""
+        words = {Judgement.HOLDS: Judgement.REPRODUCED, Judgement.FAILS: Judgement.NOT_REPRODUCED}
+        return words.get(Judgement.of(trials), Judgement.PARTLY_REPRODUCED)
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from triadyn_core.json_types import JsonObject
 from triadyn_numeric.gans.exploit import PAPER_WIDTH, Exploitability, exploit
 from triadyn_numeric.gans.losses import GANS
 from triadyn_numeric.gans.metrics import evaluate
 from triadyn_numeric.gans.model import Model
+from triadyn_numeric.gans.pnm.mixtures import MixtureModel
 from triadyn_numeric.gans.pnm.training import ITERATIONS, pnm
-from triadyn_numeric.gans.tasks import TASKS, task
+from triadyn_numeric.gans.tasks import PAPER_TASKS, task
 from triadyn_numeric.gans.training import train
+from triadyn_numeric.gans.verdict import gaussian_mixture
 from triadyn_numeric.support.workers import Progress, results
 from triadyn_reports.audits.pictures import picture
 from triadyn_reports.documents.blocks import Picture
@@ -25,7 +29,9 @@ from triadyn_reports.figures.gans import draw_surface, realness_scale
 NAMES = {"vanilla": "GAN", "mgan": "MGAN", "paper": "PNM, literal", "mended": "PNM, mended", "default": "PNM, default"}
 ATTACKED = ("vanilla", "mgan", "mended", "default")
 _COLOURS = dict(zip(ATTACKED, (canvas.RED, canvas.ORANGE, canvas.BLUE, canvas.GREEN)))
-_SHARES = (0.1, 0.2, 0.4)
+_SHARES = (0.05, 0.1, 0.25)
+_FAR = 0.1
+_MIXTURE_SAMPLES = 80_000
 _GAN_WIDTHS = (20, 100)
 _MAIN_TASK = "random9"
 
@@ -55,10 +61,11 @@ class Trials:
     def __init__(self, seeds: int, effort: float, tasks: Sequence[str] = (), progress: Progress | None = None) -> None:
         self.seeds = seeds
         self.effort = effort
-        self.tasks = tasks or [name for name in TASKS if name != "six"]
+        self.tasks = tasks or list(PAPER_TASKS)
         self._data = {name: task(name) for name in {*self.tasks, _MAIN_TASK}}
         self.without_uniform = Recipe("mended", changes=(("uniform_weight", 0),))
-        seeded = [Recipe("slow-generator"), Recipe("side-by-side"), self.without_uniform]
+        self.fully_uniform = Recipe("mended", changes=(("uniform_weight", 1),))
+        seeded = [Recipe("slow-generator"), Recipe("side-by-side"), self.without_uniform, self.fully_uniform]
         seeded += [recipe for method in ATTACKED for recipe in self.sizes(method)]
         recipes = [replace(recipe, seed=seed) for recipe in seeded for seed in range(seeds)]
         recipes = list(dict.fromkeys([*recipes, *(Recipe(method, name) for method in NAMES for name in self.tasks)]))
@@ -72,18 +79,33 @@ class Trials:
         data = self._data[recipe.task]
         length = recipe.share * self.effort
         settings: JsonObject = {"seed": recipe.seed, **dict(recipe.changes)}
+        if recipe.method == "mgan":
+            settings["generators"] = len(data.labels)
         model: Model = (
             train(recipe.method, data, steps=round(length * GANS[recipe.method].steps), **settings)
             if recipe.method in GANS
             else pnm(data, preset=recipe.method, iterations=round(length * ITERATIONS), **settings)
         )
-        random = np.random.default_rng(0)
+        everywhere = data.uniform(np.random.default_rng(0), 4096)
         surface = {
-            "roughness": model.real_probability(data.uniform(random, 4096)).std(),
+            "roughness": model.real_probability(everywhere).std(),
             "on_data": model.real_probability(data.held_out).mean(),
         }
+        if isinstance(model, MixtureModel) and replace(recipe, seed=0) in (self.without_uniform, self.fully_uniform):
+            far = everywhere[KDTree(data.held_out).query(everywhere)[0] > _FAR]
+            responses = model.memory.maximizer.strategies[1:]
+            surface["far_taken_for_real"] = np.mean(
+                [model.strategies.realness(c.weights, far) > 0.5 for c in responses]
+            )
         is_main = replace(recipe, seed=0) in map(Recipe, ATTACKED)
         return Trial(model, evaluate(model) | surface, exploit(model, (4, 64) if is_main else ()))
+
+    @cached_property
+    def gaussian_mixture(self) -> tuple[int, Exploitability]:
+        """The number of its parameters, and what attackers win against its samples, on the main task."""
+        data = self._data[_MAIN_TASK]
+        components, samples = gaussian_mixture(data, _MIXTURE_SAMPLES)
+        return 6 * components - 1, exploit(samples, (4, 64), data=data)
 
     @staticmethod
     def sizes(method: str) -> list[Recipe]:
@@ -137,10 +159,13 @@ def _exploitability_figure(runs: Trials) -> Figure:
             _draw_spread(axes, method, [np.median([run.scores[name] for run in group]) for group in groups], values)
         attacks = list(zip(*(run.attacks.attacks for run in runs.over_seeds(method))))
         _draw_spread(by_attacker, method, range(len(attacks)), [[a.total.value for a in row] for row in attacks])
+    size, baseline = runs.gaussian_mixture
+    by_size.plot(size, baseline.by(PAPER_WIDTH).total.value, "s", color="black", label="Gaussian mixture")
+    by_attacker.plot([attack.total.value for attack in baseline.attacks], "s:", color="black")
     by_attacker.set_xticks(
         range(len(attacks)), [f"{a.parameters:,}" if a.parameters else a.attacker.split()[-1] for a, *_ in attacks]
     )
-    by_iteration.set(xlabel="iterations", ylabel="exploitability", ylim=(0, None))
+    by_iteration.set(xlabel="iterations", ylabel="exploitability", ylim=(-0.03, None))
     by_size.set(xlabel="the model's parameters", xscale="log")
     by_attacker.set_xlabel("the attackers' parameters")
     canvas.legend_below(figure, by_size.get_legend_handles_labels()[0])

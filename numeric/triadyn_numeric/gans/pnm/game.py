@@ -1,10 +1,11 @@
-"""A GANG as a zero-sum game. The classifier maximises E_real φ(C) − E_fake φ(C), less the generator's width bonus."""
+"""A GANG as a zero-sum game. The classifier maximises E_real φ(C) − E_fake φ(C), less the generator's bonus."""
 
 from collections.abc import Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.spatial import KDTree
 from scipy.special import ndtri
 
@@ -14,7 +15,7 @@ from triadyn_numeric.gans.estimates import mean_difference
 from triadyn_numeric.gans.networks import in_chunks
 from triadyn_numeric.gans.pnm.mixtures import Strategy, mixed_points, mixed_score
 from triadyn_numeric.gans.pnm.responses import Examples, train_classifier, train_generator, train_side_by_side
-from triadyn_numeric.gans.pnm.strategies import Strategies
+from triadyn_numeric.gans.pnm.strategies import Strategies, log_width
 from triadyn_numeric.nash.memory import Challenge, Mixture, NashMemory, opening, total_gain
 
 _BATCH = 256
@@ -38,52 +39,69 @@ class Gang:
         self.settings = strategies.settings
         self.seed = seed
         random = np.random.default_rng(seed)
-        self.training, held_out = _blurred(data, random)
+        self.training, self.judging, held_out = self._split(random)
         self.real, self.held_out = (random.permutation(points)[:_MOST_REAL] for points in (self.training, held_out))
         self.landmarks = KDTree(self.real[:_LANDMARKS])
         self.cloud_noise = _even_noise(strategies.dimensions)
-        self._clouds = WeakKeyDictionary[Strategy, tuple[np.ndarray, float]]()
+        self._clouds = WeakKeyDictionary[Strategy, np.ndarray]()
         self._on_real = WeakKeyDictionary[Strategy, float]()
+
+    def _split(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The points that train the networks, those that give the payoffs, and those that measure a gain."""
+        training, held_out = _blurred(self.data, random)
+        return training, training[:: -(-len(training) // _MOST_REAL)], held_out
+
+    def _first_generator(self, random: np.random.Generator) -> np.ndarray:
+        return self.strategies.new_generator(0, 1, random)
 
     def opening(self) -> NashMemory:
         random = np.random.default_rng(self.seed)
         classifier = self.strategies.new_classifier(self.landmarks, random)
-        return opening(self, Strategy(classifier), Strategy(self.strategies.new_generator(0, 1, random)))
+        return opening(self, Strategy(classifier), Strategy(self._first_generator(random)))
 
     def _measured(self, classifier: Strategy, points: np.ndarray) -> np.ndarray:
         return in_chunks(partial(self.strategies.measured, classifier.weights), points)
 
-    def _cloud(self, generator: Strategy) -> tuple[np.ndarray, float]:
-        """Its points for the fixed noise, and their log-width. Being wider than the data earns nothing."""
+    def _cloud(self, generator: Strategy) -> np.ndarray:
+        """The points of each of its networks for the fixed noise."""
         if generator not in self._clouds:
-            points, width = self.strategies.cloud(generator.weights, self.cloud_noise)
-            self._clouds[generator] = np.asarray(points), min(float(width), 0)
+            networks = self.strategies.members(generator.weights)[1]
+            self._clouds[generator] = np.array([self.strategies.cloud(own, self.cloud_noise) for own in networks])
         return self._clouds[generator]
 
+    def _merit(self, generator: Strategy) -> float:
+        """What the bonus is paid for: its log-width. Being wider than the data earns nothing."""
+        return min(float(log_width(self._cloud(generator)[0])), 0)
+
+    def _earned(self, scores: np.ndarray) -> float:
+        """By a classifier that gives these scores to real points."""
+        return float(scores.mean(dtype=float))
+
     def _plain_payoffs(self, classifiers: Sequence[Strategy], generators: Sequence[Strategy]) -> Floats:
-        fakes = np.concatenate([self._cloud(generator)[0] for generator in generators])
+        fakes = np.concatenate(list(map(self._cloud, generators))).reshape(-1, self.strategies.dimensions)
+        shares = block_diag(*(self.strategies.members(generator.weights)[0] for generator in generators))
         for classifier in set(classifiers) - set(self._on_real):
-            self._on_real[classifier] = self._measured(classifier, self.real).mean(dtype=float)
+            self._on_real[classifier] = self._earned(self._measured(classifier, self.judging))
         return np.array(
             [
-                self._on_real[c] - self._measured(c, fakes).reshape(-1, _CLOUD).mean(axis=1, dtype=float)
+                self._on_real[c] - shares @ self._measured(c, fakes).reshape(-1, _CLOUD).mean(axis=1, dtype=float)
                 for c in classifiers
             ]
         )
 
     def payoffs(self, maximizer: Sequence[Strategy], minimizer: Sequence[Strategy]) -> Floats:
-        widths = np.array([self._cloud(generator)[1] for generator in minimizer])
-        return np.asarray(self._plain_payoffs(maximizer, minimizer) - self.settings.width_bonus * widths)
+        merits = np.array(list(map(self._merit, minimizer)))
+        return np.asarray(self._plain_payoffs(maximizer, minimizer) - self.settings.width_bonus * merits)
 
     def challenge(self, memory: NashMemory) -> Challenge:
-        """The gains leave out the width bonus, and the classifier's is measured on points that it has not seen."""
+        """The gains leave out the bonus, and the classifier's is measured on points that it has not seen."""
         random = np.random.default_rng([self.seed, len(memory.gains)])
         fakes, unseen = np.split(mixed_points(self.strategies, memory.minimizer, 2 * _FAKES, random), 2)
         generator = self._generator_response(memory.maximizer, random)
         classifier, proposals = self._classifier_response(fakes, memory.minimizer, random)
         classifiers, weights = zip(*memory.maximizer)
-        widths = sum(weight * self._cloud(played)[1] for played, weight in memory.minimizer)
-        value = memory.value + self.settings.width_bonus * widths
+        merit = sum(weight * self._merit(played) for played, weight in memory.minimizer)
+        value = memory.value + self.settings.width_bonus * merit
         lowest = float(weights @ self._plain_payoffs(classifiers, [generator])[:, 0])
         highest, error = mean_difference(self._measured(classifier, self.held_out), self._measured(classifier, unseen))
         return Challenge([classifier], [generator, *proposals], total_gain(highest, value, lowest), error)
@@ -94,9 +112,12 @@ class Gang:
         half = random.standard_normal((steps, max(16, 2 * dimensions), dimensions), np.float32)
         return np.concatenate([half, -half], axis=1)
 
-    def _generator_response(self, classifiers: Mixture, random: np.random.Generator) -> Strategy:
+    def _best_probe(self, classifiers: Mixture, random: np.random.Generator) -> np.ndarray:
         probes = np.concatenate([self.data.uniform(random, _PROBES // 2), drawn(self.real, random, _PROBES // 2)])
-        best = probes[mixed_score(self.strategies.measured, classifiers, probes).argmax()]
+        return np.asarray(probes[mixed_score(self.strategies.measured, classifiers, probes).argmax()])
+
+    def _generator_response(self, classifiers: Mixture, random: np.random.Generator) -> Strategy:
+        best = self._best_probe(classifiers, random)
         played, weights = zip(*classifiers)
         padding = -len(played) % 256
         width = np.exp(random.uniform(*np.log([_NARROWEST, _FIRST_WIDTH])))
@@ -142,19 +163,20 @@ class Gang:
     ) -> list[tuple[np.ndarray, np.ndarray | float]]:
         """Each starts at the most real-looking of a few data points."""
         rates = self.strategies.generator_rates(self.settings.generator_rate, _FIRST_WIDTH)
-        groups = drawn(self.real, random, self.settings.side_by_side, _CANDIDATES)
-        scores: np.ndarray | list[float] = (
-            self._measured(classifier, groups.reshape(-1, groups.shape[-1])) if len(groups) else []
-        )
-        centres = [points[own.argmax()] for points, own in zip(groups, np.reshape(scores, (-1, _CANDIDATES)))]
+        centres = self._most_real(classifier, self.settings.side_by_side, _CANDIDATES, random)
         return [(self.strategies.new_generator(centre, _FIRST_WIDTH, random), rates) for centre in centres]
+
+    def _most_real(self, classifier: Strategy, count: int, among: int, random: np.random.Generator) -> list[np.ndarray]:
+        groups = drawn(self.real, random, count, among)
+        scores = self._measured(classifier, groups.reshape(-1, groups.shape[-1])) if count else np.zeros(0)
+        return [points[own.argmax()] for points, own in zip(groups, scores.reshape(-1, among))]
 
     def _copies(self, generators: Mixture, random: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray | float]]:
         """The heavier a generator, the likelier it is to be copied. A copy takes a small step, of a random size."""
         chosen = sorted(generators, key=lambda played: -played[1] * random.uniform(0.3, 1))[: self.settings.refinements]
         rates = self.settings.generator_rate * random.uniform(*_REFINING_RATES, len(chosen))
         return [
-            (generator.weights, self.strategies.generator_rates(rate, np.exp(self._cloud(generator)[1])))
+            (generator.weights, self.strategies.generator_rates(rate, np.exp(self._merit(generator))))
             for (generator, _), rate in zip(chosen, rates)
         ]
 

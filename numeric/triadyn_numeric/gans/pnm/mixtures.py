@@ -1,7 +1,7 @@
 """Mixtures of generators and of classifiers, and the model that is one of each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -11,7 +11,7 @@ from triadyn_core.json_types import JsonObject
 from triadyn_numeric.gans.data import Data
 from triadyn_numeric.gans.model import Model
 from triadyn_numeric.gans.networks import in_chunks
-from triadyn_numeric.gans.pnm.settings import Settings
+from triadyn_numeric.gans.pnm.settings import PRESETS, Settings
 from triadyn_numeric.gans.pnm.strategies import Strategies
 from triadyn_numeric.nash.memory import Mixture, NashMemory
 
@@ -20,7 +20,7 @@ _SIDES = {"classifiers": "maximizer", "generators": "minimizer"}
 
 @dataclass(frozen=True, eq=False)
 class Strategy:
-    """One network."""
+    """One network, or a team of flows."""
 
     weights: np.ndarray
 
@@ -29,8 +29,9 @@ class Strategy:
 
 
 def mixed_points(strategies: Strategies, generators: Mixture, count: int, random: np.random.Generator) -> np.ndarray:
-    stack = np.array([generator.weights for generator in generators.strategies])
-    chosen = random.choice(len(stack), count, p=generators.weights)
+    shares, networks = zip(*(strategies.members(generator.weights) for generator in generators.strategies))
+    stack = np.concatenate(networks)
+    chosen = random.choice(len(stack), count, p=np.concatenate(list(map(np.multiply, generators.weights, shares))))
     noise = random.standard_normal((count, strategies.dimensions), np.float32)
     return in_chunks(lambda rows, z: strategies.generate(stack[rows.astype(int)], z), chosen, noise)
 
@@ -62,7 +63,8 @@ class MixtureModel(Model):
         return sum(len(network.weights) for side in _SIDES.values() for network, _ in getattr(self.memory, side))
 
     def summary(self) -> JsonObject:
-        sizes = {name: len(getattr(self.memory, side)) for name, side in _SIDES.items()}
+        generators = sum(len(self.strategies.members(played.weights)[0]) for played, _ in self.memory.minimizer)
+        sizes = {"classifiers": len(self.memory.maximizer), "generators": generators}
         return sizes | {"parameters": self.parameters, "iterations": self.iterations, "ended_by": self.memory.ended_by}
 
     def generate(self, count: int, random: np.random.Generator) -> np.ndarray:
@@ -75,22 +77,29 @@ class MixtureModel(Model):
         arrays = {"payoffs": self.memory.payoffs}
         for name, side in _SIDES.items():
             mixture = getattr(self.memory, side)
-            arrays[name] = np.array([network.weights for network in mixture.strategies])
+            weights = [strategy.weights for strategy in mixture.strategies]
+            longest = max(map(len, weights))
+            arrays[name] = np.array([np.pad(own, (0, longest - len(own)), constant_values=np.nan) for own in weights])
             arrays |= {f"{name}.weights": mixture.weights, f"{name}.idle": mixture.idle}
         return {"ended_by": self.memory.ended_by}, arrays
 
     @classmethod
     def restored(cls, data: Data, about: JsonObject, arrays: JsonObject) -> Self:
         classifiers, generators = (
-            Mixture(list(map(Strategy, arrays[name])), arrays[f"{name}.weights"], arrays[f"{name}.idle"])
+            Mixture(
+                [Strategy(own[~np.isnan(own)]) for own in arrays[name]],
+                arrays[f"{name}.weights"],
+                arrays[f"{name}.idle"],
+            )
             for name in _SIDES
         )
         gains, errors = (tuple(about["history"].get(name, ())) for name in ("gain", "error"))
         memory = NashMemory(classifiers, generators, arrays["payoffs"], gains, errors, about["ended_by"])
-        return cls(data, about["settings"], about["history"], memory)
+        # Release 0.1.0 had no flows, nor their settings.
+        return cls(data, asdict(PRESETS["blobs"]) | about["settings"], about["history"], memory)
 
     def __repr__(self) -> str:
         return (
-            f"<{len(self.memory.minimizer)} generators and {len(self.memory.maximizer)} classifiers after "
+            f"<{self.summary()['generators']} generators and {len(self.memory.maximizer)} classifiers after "
             f"{self.iterations} iterations{', when its responses failed' * (self.memory.ended_by != 'budget')}>"
         )

@@ -7,10 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import softmax
 
 from triadyn_core.methods.base import Array
 from triadyn_numeric.gans.data import drawn
 from triadyn_numeric.gans.networks import Network
+from triadyn_numeric.gans.pnm.flows import Flow
 from triadyn_numeric.gans.pnm.settings import Settings
 
 _LOG_FLOOR = 1e-5
@@ -61,9 +63,18 @@ class Strategies:
         return Network((self.dimensions, width, width, 1), "tanh") if is_dense else Bumps(self.dimensions, width)
 
     @property
-    def generator(self) -> Network:
+    def generator(self) -> Flow | Network:
+        return Flow(self.dimensions) if self.settings.generator == "flow" else self._dense
+
+    @property
+    def _dense(self) -> Network:
         width = max(5, self.dimensions)
         return Network((self.dimensions, width, width, self.dimensions), "tanh")
+
+    def members(self, generator: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The share and the weights of each network in a generator. Only flows come in teams."""
+        rows = generator.reshape(-1, self.generator.parameters)
+        return softmax(rows[:, 0].astype(float)), rows
 
     def logit(self, classifier: Array, x: Array) -> Array:
         return self.classifier(classifier, x)[:, 0]
@@ -86,10 +97,8 @@ class Strategies:
         return jax.vmap(self.generator)(generators, z[:, None])[:, 0]
 
     @partial(jax.jit, static_argnums=0)
-    def cloud(self, generator: Array, z: Array) -> tuple[Array, Array]:
-        """One generator's points, and their log-width."""
-        points = self.generator(generator, z)
-        return points, log_width(points)
+    def cloud(self, network: Array, z: Array) -> Array:
+        return self.generator(network, z)
 
     def new_classifier(self, landmarks: KDTree, random: np.random.Generator) -> np.ndarray:
         network = self.classifier
@@ -102,9 +111,9 @@ class Strategies:
 
     def new_generator(self, centre: np.ndarray | float, width: float, random: np.random.Generator) -> np.ndarray:
         """Random weights, perhaps placed at `centre`, or a nearly linear map to a round blob there."""
-        weights = self.generator.initial(random)
+        weights = self._dense.initial(random)
         start = self.settings.generator_start
-        (first, _), (second, _), (last, bias) = self.generator.layers(weights)
+        (first, _), (second, _), (last, bias) = self._dense.layers(weights)
         if start != "random":
             bias[:] = centre
         if start == "blob":
@@ -116,15 +125,16 @@ class Strategies:
 
     def generator_rates(self, rate: float, width: float) -> np.ndarray | float:
         """A blob moves in proportion to its width, and bends only slowly, so it cannot fold into a streak."""
-        rates = np.full(self.generator.parameters, rate, np.float32)
+        rates = np.full(self._dense.parameters, rate, np.float32)
         if self.settings.generator_start == "blob":
-            *hidden, output = self.generator.layers(rates)
+            *hidden, output = self._dense.layers(rates)
             for layer, factor in (*((layer, 0.03) for layer in hidden), (output, 3 * width)):
                 for part in layer:
                     part *= factor
         return rates
 
 
+@jax.jit
 def log_width(points: Array) -> Array:
     """The mean logarithm of a cloud's principal standard deviations. Its entropy grows with that."""
     centred = points - points.mean(axis=0)

@@ -7,6 +7,7 @@ from triadyn_numeric.gans.data import Data
 from triadyn_numeric.gans.metrics import Scorer
 from triadyn_numeric.gans.model import ROUNDED, Folder, checkpoints, resumed
 from triadyn_numeric.gans.pnm.game import Gang
+from triadyn_numeric.gans.pnm.growing import GrowingGang
 from triadyn_numeric.gans.pnm.mixtures import MixtureModel
 from triadyn_numeric.gans.pnm.settings import read_settings
 from triadyn_numeric.gans.pnm.strategies import Strategies
@@ -53,7 +54,7 @@ def pnm(
     seed = whole(seed, "seed")
     if len(data.columns) > _MOST_COLUMNS:
         raise LimitError(f"The data has {len(data.columns)} columns; the limit is {_MOST_COLUMNS}. Keep the main ones.")
-    game = Gang(data, Strategies(len(data.columns), chosen), seed)
+    game = (GrowingGang if chosen.generator == "flow" else Gang)(data, Strategies(len(data.columns), chosen), seed)
     scorer = Scorer(data)
     described = {"data": data.checksum, "seed": seed, **asdict(chosen)}
     model = resumed(folder, MixtureModel, described) or MixtureModel(data, described | ROUNDED, {}, game.opening())
