@@ -75,7 +75,7 @@ class WholeReport:
         if not self._grid.axes:
             raise InputError("Give a parameter a range, such as eta=0:1:101, to follow it.")
         (name, _), *others = self._grid.axes.items()
-        middles = {other: axis[len(axis) // 2] for other, axis in others}
+        middles = {other: _round_middle(axis) for other, axis in others}
         values = self._grid.fixed | middles
         found = stable_set(self.system, name, values)
         if middles:
@@ -114,6 +114,13 @@ class WholeReport:
             yield Paragraph(" ".join(str(measured).split()))
 
 
+def _round_middle(axis: Sequence[sp.Expr]) -> sp.Expr:
+    """As few digits as keep it within a tenth of the range from the middle."""
+    middle = axis[len(axis) // 2]
+    rounded = (sp.Rational(f"{float(middle):.{digits}g}") for digits in range(1, 8))
+    return next((value for value in rounded if abs(value - middle) <= abs(axis[-1] - axis[0]) / 10), middle)
+
+
 def check_report_folder(folder: Path) -> None:
     check_folder(folder, FILES, lambda path: is_intact(path.read_bytes()))
 
@@ -124,3 +131,4 @@ def write_report(document: Document, script: str, folder: Path) -> None:
     pages = {FILES[0]: document.html(), FILES[1]: document.latex(), FILES[3]: script}
     contents = document.pictures() | {name: page.encode() for name, page in pages.items()}
     write_each({folder / name: partial(write_bytes, folder / name, sealed(data)) for name, data in contents.items()})
+    (folder / FILES[3]).chmod(0o755)

@@ -130,3 +130,23 @@ def test_the_report_and_a_fragment_compile_and_no_file_of_the_user_s_is_replaced
     for folder in ("out", "../open"):
         monkeypatch.chdir(folder)
         assert compiles("report.tex").returncode == 0
+
+
+def test_a_statement_has_what_is_assumed_of_the_equilibrium(tmp_path):
+    """At a = −0.1 the same point is stable, but negative."""
+    document = td.report(td.conditions(td.Recurrence("x[t+1] = a - x[t]^2", assume="x > 0")))
+    document.save(tmp_path / "my map.tex", standalone=False)
+    statement = (tmp_path / "my map.tex").read_text("utf-8").partition("Proof")[0]
+    assert "equilibrium with $x > 0$" in statement and r"\label{prop:my-map}" in statement
+    assert "equilibrium with x > 0" in document.text()
+
+
+def test_a_check_does_not_claim_to_have_simulated_undefined_cells():
+    system = td.Recurrence("x[t+1] = x[t]^2 + a")
+    assert "none was simulated" in str(td.check(system, td.radius_map(system, {"a": [1, 2]})))
+
+
+@pytest.mark.parametrize("options", [{"rates": ["a"]}, {"rates": -1}, {"ax": []}, {"boundaries": True}])
+def test_bad_options_are_refused(options):
+    with pytest.raises(td.InputError):
+        td.plot(td.radius_map(BALL, GRID), **options)

@@ -95,10 +95,17 @@ class Check:
     def __repr__(self) -> str:
         wrong = self.disagreements
         finding = f"disagrees in {len(wrong)} of" if wrong else "agrees in all"
+        undefined = sum(cell.verdict is Verdict.UNDEFINED for cell in self.cells)
         lines = [
             f"Simulation {finding} {len(self.cells)} sampled cells; the worst error in the radius is "
             f"{self.max_error:.1e}."
         ]
+        if undefined == len(self.cells):
+            lines = [
+                f"Every cell is undefined, so none was simulated. A fresh look {finding} {undefined} sampled cells."
+            ]
+        elif undefined:
+            lines[0] += f" Of those cells, {undefined} are undefined, and were only searched for an equilibrium."
         return "\n".join([*lines, *(f"  {cell}" for cell in wrong[:10])])
 
 

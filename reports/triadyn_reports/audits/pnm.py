@@ -41,8 +41,8 @@ def document(runs: Trials) -> Document:
         "from the main text, without the appendix, and the data and the networks are ours. “Literal” is the plainest "
         "reading, the preset paper, and “mended” is the nearest recipe that learns. MGAN has a generator for each "
         f"mode. Numbers are medians with their ranges: over {len(runs.tasks)} tasks with one seed where tasks are "
-        f"counted and for Figure 2, and otherwise over {runs.seeds} seeds on random9. They are computed by “triadyn paper "
-        "--gans”."
+        f"counted and for Figure 2, and otherwise over {runs.seeds} seeds on random9. They are computed by "
+        "“triadyn paper --gans”."
     )
     blocks: list[Block] = [
         opening,

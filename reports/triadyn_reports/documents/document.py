@@ -1,12 +1,13 @@
 """A document that prints, saves and shows itself in Jupyter."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 
 from triadyn_numeric.storage.files import as_path, check_folder, check_output, write_bytes
-from triadyn_reports.documents.blocks import Block, Picture
+from triadyn_reports.documents.blocks import Block, Picture, Proposition
 from triadyn_reports.documents.ownership import is_our_picture
 from triadyn_reports.documents.writers import as_html, as_latex, as_markdown, as_text
 from triadyn_reports.seals import sealed
@@ -27,13 +28,15 @@ class Document:
     def markdown(self) -> str:
         return as_markdown(self.title, self.blocks)
 
-    def latex(self, standalone: bool = True) -> str:
+    def latex(self, standalone: bool = True, label: str = "stability") -> str:
         """A whole file for pdflatex; or a fragment for `\\input`, which fits a column and needs amsmath and graphicx.
 
-        In a fragment, conditions are a proposition with its proof, labelled `prop:stability`.
+        In a fragment, conditions are a proposition with its proof, labelled `prop:` and then `label`.
         """
+        blocks = self.blocks if standalone or not self.for_a_paper else self.for_a_paper()
+        name = re.sub(r"[^A-Za-z0-9]+", "-", label)
         return as_latex(
-            self.title, self.blocks if standalone or not self.for_a_paper else self.for_a_paper(), standalone
+            self.title, [replace(b, label=name) if isinstance(b, Proposition) else b for b in blocks], standalone
         )
 
     def html(self) -> str:
@@ -53,7 +56,7 @@ class Document:
         for name, png in pictures.items():
             write_bytes(path.with_name(name), sealed(png))
         suffix = path.suffix.lower()
-        content = self.latex(standalone) if suffix == ".tex" else WRITERS[suffix](self.title, self.blocks)
+        content = self.latex(standalone, path.stem) if suffix == ".tex" else WRITERS[suffix](self.title, self.blocks)
         write_bytes(path, content.encode())
 
     def pictures(self) -> dict[str, bytes]:

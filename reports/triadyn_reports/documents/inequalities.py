@@ -24,7 +24,10 @@ def _region(region: Region, lead: list[object], always: str, never: str) -> Iter
     yield Paragraph(lead if region.compact else [*lead[:-1], always.replace(".", " at any equilibrium,")])
     if region.boundaries == (Boundary.CASES,):
         yield Paragraph("one of these holds:")
-        yield from (Paragraph(listed(sp.And.make_args(case))) for case in region.compact[0].args)
+        yield from (
+            Paragraph(listed(sorted(sp.And.make_args(case), key=str)))
+            for case in sorted(region.compact[0].args, key=str)
+        )
     elif region.compact:
         yield Equations(
             [_equation(relation, boundary) for relation, boundary in zip(region.compact, region.boundaries)]
@@ -58,8 +61,12 @@ def subject_of(system: System) -> str:
     return "training" if isinstance(system, Dynamics) else "the cycle" if system.images else "the equilibrium"
 
 
-def condition_blocks(found: Conditions) -> Iterator[Block]:
-    assumed = [part for item in _chained(found.assumption) for part in (", ", *item)][1:]
+def condition_blocks(found: Conditions, has_remarks: bool = True) -> Iterator[Block]:
+    assumed, wanted = (
+        [part for item in _chained(own) for part in (", ", *item)][1:] for own in (found.assumption, found.wanted)
+    )
+    if found.wanted is not sp.true:
+        yield Paragraph(["Only an equilibrium with ", *wanted, " counts, and where there is none, nothing is stable."])
     subject = f"{subject_of(found.system)} is " if found.rate == 1 else "the radius is "
     opening = [subject.capitalize()] if found.assumption is sp.true else ["Assuming ", *assumed, f", {subject}"]
     stable = "locally exponentially stable" if found.is_local else "stable"
@@ -73,7 +80,7 @@ def condition_blocks(found: Conditions) -> Iterator[Block]:
         yield from _region(found, [*opening, f"{stable} exactly when"], f"always {stable}.", never)
     else:
         yield from _region(found, [*opening, "below ", found.rate, " exactly when"], " everywhere.", " nowhere.")
-    if found.was_cut_short and found.summary == "conditional":
+    if found.was_cut_short and found.summary == "conditional" and has_remarks:
         yield Paragraph("A proof was cut short, so one of these conditions may follow from the others.")
 
 

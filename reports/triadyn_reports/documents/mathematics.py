@@ -26,7 +26,10 @@ def _lines(source: str, width: float) -> list[str]:
     depth = 0
     start = 0
     last = 0
-    for match in re.finditer(r"[{}()]| [-+] |$", source):
+    unbroken = re.sub(
+        r"\([^()]*\)", lambda m: m[0].replace(" ", "~") if printed_width(m[0]) < width / 3 else m[0], source
+    )
+    for match in re.finditer(r"[{}()]| [-+] |$", unbroken):
         depth += {"{": 3, "}": -3, "(": 1, ")": -1}.get(match[0], 0)
         if depth < 3 and match[0] not in list("{}()"):  # Never inside braces, nor deep inside brackets.
             if last > start + 4 and printed_width(source[start : match.start()]) > width:

@@ -32,6 +32,7 @@ from triadyn_symbolic.model.parameters import Values
 
 _CELLS_ACROSS = 700
 _SAMPLES = 7
+_PURPLE = "#4b0082"
 _HAS_CRITICALITY = (Boundary.FLIP, Boundary.NEIMARK_SACKER, Boundary.HOPF, Boundary.PITCHFORK)
 
 
@@ -48,12 +49,16 @@ def draw_rates(axes: Axes, result: xr.Dataset, rates: Sequence[float]) -> None:
     axes.clabel(lines, fontsize="x-small", fmt="%g")
 
 
-def draw_boundaries(axes: Axes, result: xr.Dataset, found: Conditions) -> None:
-    """Each inequality's edge, where all the others hold."""
+def check_drawable(found: object) -> None:
     if not isinstance(found, Conditions) or found.equations or Boundary.CASES in found.boundaries or found.rate != 1:
         raise InputError(
-            "boundaries needs conditions for stability that are one list of inequalities in the parameters."
+            "boundaries needs conditions for stability that are one list of inequalities in the parameters. Leave it "
+            "out, and the edge is drawn from the cells."
         )
+
+
+def draw_boundaries(axes: Axes, result: xr.Dataset, found: Conditions) -> None:
+    """Each inequality's edge, where all the others hold."""
     plane, places = _plane(result)
     symbols = [sp.Symbol(str(name)) for name in plane["margin"].dims]
     fixed = Grid.of(values_of(result)).fixed
@@ -86,8 +91,8 @@ def draw_boundaries(axes: Axes, result: xr.Dataset, found: Conditions) -> None:
             for criticality, stretch in _stretches(
                 np.asarray(curve), way, partial(_criticality, found, fixed, symbols, gaps[index])
             ):
-                colour = canvas.PINK if criticality == "subcritical" else "black"
-                width = 2.6 if criticality == "subcritical" else 1.3
+                colour = _PURPLE if criticality == "subcritical" else "black"
+                width = 3.0 if criticality == "subcritical" else 1.3
                 (line,) = axes.plot(
                     *stretch.T, color=colour, linestyle=dashes[way], linewidth=width, scalex=False, scaley=False
                 )

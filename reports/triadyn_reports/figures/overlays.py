@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import cycle
 
 import numpy as np
+import sympy as sp
 import xarray as xr
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
@@ -14,11 +15,12 @@ from triadyn_numeric.storage.datasets import kind_of
 from triadyn_reports.figures import canvas
 from triadyn_reports.figures.maps import drawable_map, signed_margins
 from triadyn_reports.figures.sheets import Sheet
+from triadyn_symbolic.typed.notation import latex
 
 _COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, canvas.PINK, canvas.ORANGE, canvas.SKY, "black")
 
 
-def overlay_figure(sheet: Sheet, results: Mapping[str, xr.Dataset]) -> Figure:
+def overlay_figure(sheet: Sheet, results: Mapping[object, xr.Dataset]) -> Figure:
     """Over two axes, each map's stable region. Over one, its radius."""
     if not results or any(kind_of(result) != "map" for result in results.values()):
         raise InputError("An overlay needs a dictionary from labels to the results of radius_map.")
@@ -41,7 +43,8 @@ def overlay_figure(sheet: Sheet, results: Mapping[str, xr.Dataset]) -> Figure:
             if (levels < 0).any():
                 axes.contour(*places, levels, [0], colors=colour, linestyles=[dashes], linewidths=1.4)
         handles.append(Line2D([], [], color=colour, linestyle=dashes, linewidth=1.4))
-        labels.append(str(label) if len(names) == 1 or (levels > 0).any() else f"{label} (nowhere stable)")
+        words = f"${latex(label)}$" if isinstance(label, sp.Basic) else str(label)
+        labels.append(words if len(names) == 1 or (levels > 0).any() else f"{words} (nowhere stable)")
     for letter, name in zip("xy", names):
         values = np.concatenate([one[name].values for one in maps.values()])
         axes.set(**{f"{letter}scale": "log" if canvas.is_geometric(first[name].values) else "linear"})
@@ -51,7 +54,9 @@ def overlay_figure(sheet: Sheet, results: Mapping[str, xr.Dataset]) -> Figure:
         axes.set_ylabel("largest real part" if "abscissa" in first else "spectral radius")
     elif canvas.is_complex_plane(first):
         axes.set_aspect("equal")
-    legend = figure.legend(handles, ["."] * len(handles), loc="outside lower center", ncols=3, frameon=False)
-    for text, label in zip(legend.get_texts(), labels):
-        text.set(text=label, parse_math=False)
+    legend = figure.legend(
+        handles, ["." * len(words) for words in labels], loc="outside lower center", ncols=3, frameon=False
+    )
+    for text, words, label in zip(legend.get_texts(), labels, maps):
+        text.set(text=words, parse_math=isinstance(label, sp.Basic))
     return figure

@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from triadyn_core.display import Shown, Tabular
 from triadyn_core.errors import InputError, unknown
 from triadyn_numeric.storage.datasets import kind_of
+from triadyn_numeric.support.arguments import real
 from triadyn_reports.figures import sweeps
-from triadyn_reports.figures.boundaries import draw_boundaries, draw_rates
+from triadyn_reports.figures.boundaries import check_drawable, draw_boundaries, draw_rates
 from triadyn_reports.figures.sheets import COLUMN, PAGE, Sheet
 from triadyn_symbolic.closed_form.conditions import Conditions
 
@@ -50,7 +51,7 @@ def plot(
     xlabel: str | None = None,
     ylabel: str | None = None,
     boundaries: Conditions | None = None,
-    rates: Sequence[float] = (),
+    rates: float | Sequence[float] = (),
 ) -> Figure:
     """Draws a result in the current matplotlib style, without pyplot and without a window.
 
@@ -80,15 +81,18 @@ def plot(
         raise InputError("This has no figure. Write it with report, or plot a stability or a map of the same system.")
     result_kind = result_kind or kind_of(result)
     check_kind(result_kind, kind)
-    if (boundaries is not None or len(rates)) and result_kind != "map":
-        raise InputError("Only a radius map has boundaries and contours of the rate. Leave them out.")
+    levels = [real(rate, "Each rate", 0) for rate in np.ravel(np.array(rates, dtype=object))]
+    if (boundaries is not None or levels) and result_kind != "map":
+        raise InputError("boundaries and rates are drawn on a single radius map. Leave them out.")
+    if boundaries is not None:
+        check_drawable(boundaries)
     module, name = _FIGURES[result_kind].split(".")
     draw = getattr(import_module(f"triadyn_reports.figures.{module}"), name)
     figure, (main, *_) = sheet.placed(draw(sheet, result, kind) if result_kind in _KINDS else draw(sheet, result))
     if boundaries is not None:
         draw_boundaries(main, cast(xr.Dataset, result), boundaries)
-    if len(rates):
-        draw_rates(main, cast(xr.Dataset, result), rates)
+    if levels:
+        draw_rates(main, cast(xr.Dataset, result), levels)
     main.set(**{name: text for name, text in (("xlabel", xlabel), ("ylabel", ylabel)) if text is not None})
     if title is not None:
         (main.set_title if ax is not None else figure.suptitle)(title)
@@ -98,7 +102,7 @@ def plot(
 
 def _sheet(ax: object, size: str | None) -> Sheet:
     axes = [] if ax is None else list(np.ravel(np.array(ax, dtype=object)))
-    if not all(isinstance(one, Axes) for one in axes):
+    if ax is not None and not (axes and all(isinstance(one, Axes) for one in axes)):
         raise InputError("ax must be matplotlib axes, such as those from plt.subplots(), or a list of them.")
     if size not in _SIZES:
         raise unknown("size", str(size), ["column", "page"])

@@ -25,6 +25,7 @@ from triadyn_symbolic.closed_form.spot_checks import check_condition
 from triadyn_symbolic.closed_form.surfaces import with_folds_told_apart
 from triadyn_symbolic.expressions.building import substitute
 from triadyn_symbolic.fixed_points.choice import as_implicit
+from triadyn_symbolic.fixed_points.problem import split_assumption
 from triadyn_symbolic.model.parameters import Binding, Values
 from triadyn_symbolic.model.rate import against_rate
 from triadyn_symbolic.model.system import System, check_formulas
@@ -75,6 +76,11 @@ class Conditions(Region):
     @property
     def setting(self) -> Setting:
         return assumed_setting(*self._problem[:2])
+
+    @property
+    def wanted(self) -> sp.Basic:
+        """What the user assumes of the equilibrium."""
+        return split_assumption(*self._problem[:2])[0]
 
     @property
     def rate(self) -> sp.Expr:

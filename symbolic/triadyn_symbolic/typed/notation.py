@@ -77,6 +77,12 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         return latex_name(symbol.name)
 
+    def _print_Mul(self, product: sp.Expr) -> str:
+        """A name of several letters would run into its neighbours."""
+        has_words = any(r"\mathit" in latex_name(symbol.name) for symbol in product.atoms(sp.Symbol))
+        spaced = _Latex({"mat_str": "array", "mat_delim": "[", "mul_symbol": r" \, "}) if has_words else self
+        return str(LatexPrinter._print_Mul(spaced, product))
+
     def _print_Cases(self, cases: sp.Expr, exp: str | None = None) -> str:
         test, then, otherwise = map(self._print, cases.args)
         rows = rf"\begin{{cases}} {then} & \text{{if }} {test} > 0 \\ {otherwise} & \text{{otherwise}} \end{{cases}}"
