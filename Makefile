@@ -46,7 +46,7 @@ lowest: $(READY)
 
 bench: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock --group bench
-	for script in features maps equilibria sweeps attractors noise matrices own_games large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
+	for script in features maps drawn equilibria sweeps attractors noise matrices own_games large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
 
 paper: $(READY)
 	$(BIN)/triadyn paper --gans -o reports/paper

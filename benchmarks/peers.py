@@ -172,3 +172,58 @@ def cubic_counts(a, b):
     roots = np.linalg.eigvals(companions)
     is_real = np.abs(roots.imag) < 1e-9
     return is_real.sum(axis=1), (is_real & (np.abs(1 - 0.1 * (3 * roots.real**2 - a[:, None])) < 1)).sum(axis=1)
+
+
+def _composed(step_map):
+    known = {}
+    for symbol, value in step_map.assignments:
+        known[symbol] = value.xreplace(known)
+    return [output.xreplace(known) for output in step_map.outputs]
+
+
+def resting_radii(step_map, names, start):
+    """`newton_radii` for any step map, from its state at rest at `start`. It gives up after 12 steps."""
+    import numpy as np
+    import sympy as sp
+
+    real = {symbol: sp.Dummy(real=True) for symbol in (*step_map.state, *map(sp.Symbol, names))}
+    moved = sp.Matrix(_composed(step_map)).xreplace(real)
+    jacobian = moved.jacobian([real[symbol] for symbol in step_map.state]).replace(sp.DiracDelta, lambda *_: 0)
+    function, size = sp.lambdify(list(real.values()), [*moved, *jacobian], cse=True), len(moved)
+    rest = sp.lambdify([*step_map.variables, *map(sp.Symbol, names)], step_map.rest)
+
+    def radii(*values):
+        point = np.stack(np.broadcast_arrays(*rest(*start, *values), values[0])[:-1], axis=-1).astype(float)
+        for _ in range(12):
+            entries = np.nan_to_num(np.stack(np.broadcast_arrays(*function(*point.T, *values)), axis=-1))
+            slopes = entries[:, size:].reshape(-1, size, size)
+            step = np.linalg.solve(slopes - (1 + 1e-14) * np.eye(size), (entries[:, :size] - point)[:, :, None])[
+                :, :, 0
+            ]
+            point -= step
+            if np.abs(step).max() < 1e-12:
+                break
+        return np.abs(np.linalg.eigvals(slopes)).max(axis=-1)
+
+    return radii
+
+
+def jax_steps(step_map, names, start, steps, unroll):
+    import jax
+    import sympy as sp
+
+    jax.config.update("jax_enable_x64", True)
+    parameters = list(map(sp.Symbol, names))
+    step = sp.lambdify([*step_map.state, *parameters], _composed(step_map), "jax", cse=True)
+    rest = sp.lambdify([*step_map.variables, *parameters], list(step_map.rest), "jax")
+
+    def run(*values):
+        def full(state):
+            return [jax.numpy.broadcast_to(jax.numpy.asarray(entry, float), values[0].shape) for entry in state]
+
+        return jax.lax.scan(
+            lambda s, _: (full(step(*s, *values)), None), full(rest(*start, *values)), length=steps, unroll=unroll
+        )[0]
+
+    compiled = jax.jit(run)
+    return lambda *values: jax.block_until_ready(compiled(*values))

@@ -1,78 +1,59 @@
-"""Parallel Nash Memory and its baselines, on seeds that played no part in choosing any setting."""
+"""Parallel Nash Memory beside a Gaussian mixture, on seeds that played no part in choosing any setting."""
 
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from pathlib import Path
-from statistics import median
 
+import numpy as np
 from common import header, row
 
 import triadyn as td
+from triadyn_numeric.gans.verdict import gaussian_mixture
 
-SEEDS = (2001, 2002, 2003)
-TASKS = [f"{shape}{modes}" for modes in (9, 16) for shape in ("grid", "annulus", "random")]
-COLUMNS = ("modes lost", "within 3σ", "total variation", "453 parameters", "2×64", "strongest")
-APPROACHES = {
-    "`paper`": {"preset": "paper"},
-    "`mended`": {"preset": "mended"},
-    "`slow-generator`": {"preset": "slow-generator"},
-    "`side-by-side`": {"preset": "side-by-side"},
-    "`mended` with blobs": {"preset": "mended", "generator_start": "blob"},
-    "default with `classifier=tanh`": {"classifier": "tanh", "classifier_width": 32, "classifier_rate": 0.01},
-    "default with `width_bonus=0`": {"width_bonus": 0},
-    "default with `refinements=0`": {"refinements": 0},
-    "default with `side_by_side=0`": {"side_by_side": 0},
-    "default": {},
-}
+FIRST_SEED = 3001
+TASKS = [
+    *(f"{shape}{modes}" for modes in (9, 16) for shape in ("grid", "annulus", "random")),
+    "moons",
+    "spiral",
+    "checkerboard",
+]
 
 
-def scores(model):
-    found, attacks = td.gans.evaluate(model), td.gans.exploit(model, [64])
-    totals = (attack.total.value for attack in (attacks.by(16), attacks.by(64), attacks.strongest))
-    return found["modes"] - found["modes_covered"], found["within_3_sigma"], found["total_variation"], *totals
+def trefoil(count=20_000):
+    """A closed curve that crosses itself, with a noise of 1% of its radius."""
+    random = np.random.default_rng(FIRST_SEED)
+    turn = np.exp(2j * np.pi * random.random(count))
+    curve = (turn + 2 / turn**2) / 3
+    return np.column_stack([curve.real, curve.imag]) + random.normal(0, 0.01, (count, 2))
 
 
-def ranges(rows):
-    lost, *others = zip(*rows)
-    return [sum(lost), *(f"{median(values):.3f} ({min(values):.3f} to {max(values):.3f})" for values in others)]
-
-
-def by_command(task, seed):
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        command = [Path(sys.executable).with_name("triadyn"), "pnm", "--task", task, "--seed", str(seed), "-o", folder]
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - start, td.gans.load(folder)
-
-
-def baseline(gan, task, seed):
-    """MGAN is told the number of modes."""
-    data = td.gans.task(task)
-    return scores(td.gans.train(gan, data, seed=seed, generators=len(data.labels) if gan == "mgan" else None))
+def bend(model):
+    """The share of a generator's variance that no affine map of its noise explains, at its largest."""
+    noise = np.random.default_rng(0).normal(size=(2000, 2)).astype(np.float32)
+    design = np.column_stack([noise, np.ones(len(noise))])
+    networks = [own for played, _ in model.memory.minimizer for own in model.strategies.members(played.weights)[1]]
+    clouds = (np.asarray(model.strategies.cloud(own, noise), float) for own in networks)
+    return max(np.linalg.lstsq(design, cloud)[1].sum() / len(cloud) / cloud.var(axis=0).sum() for cloud in clouds)
 
 
 def main():
-    runs = {task: [by_command(task, seed) for seed in SEEDS] for task in TASKS}
-    with ThreadPoolExecutor(2) as workers:
-        header("`triadyn pnm`", "longest, s", "equilibria", *COLUMNS)
-        everything = []
-        for task, timed in runs.items():
-            seconds, models = zip(*timed)
-            everything += (found := list(workers.map(scores, models)))
-            ended = sum(model.memory.ended_by == "equilibrium" for model in models)
-            row(task, f"{max(seconds):.0f}", f"{ended} of {len(SEEDS)}", *ranges(found))
-        header("all six tasks", *COLUMNS)
-        row("`pnm`", *ranges(everything))
-        for gan in ("vanilla", "r1", "mgan"):
-            row(f"`{gan}`", *ranges(workers.map(baseline, *zip(*product([gan], TASKS, SEEDS)))))
-        header("approach, on random9", *COLUMNS)
-        for name, settings in APPROACHES.items():
-            found = workers.map(lambda seed, own=settings: scores(td.gans.pnm("random9", seed=seed, **own)), SEEDS)
-            row(name, *ranges(found))
+    header("`triadyn pnm`", "s", "generators", "most bent", "exploitability", "Gaussians", "theirs")
+    for seed, name in enumerate([*TASKS, "trefoil"], FIRST_SEED):
+        with tempfile.TemporaryDirectory() as folder:
+            np.savetxt(points := Path(folder, "points.csv"), trefoil(), delimiter=",")
+            source = ["--task", name] if name in TASKS else ["--data", points]
+            start = time.perf_counter()
+            command = [Path(sys.executable).with_name("triadyn"), "pnm", *source, "--seed", str(seed), "-o", folder]
+            subprocess.run(command, check=True, capture_output=True)
+            seconds, model = time.perf_counter() - start, td.gans.load(folder)
+        components, samples = gaussian_mixture(model.data, 80_000)
+        ours, theirs = (
+            td.gans.exploit(attacked, [64], data=data).strongest.total
+            for attacked, data in ((model, None), (samples, model.data))
+        )
+        row(name, f"{seconds:.0f}", model.summary()["generators"], f"{bend(model):.0%}", ours, components, theirs)
 
 
 if __name__ == "__main__":

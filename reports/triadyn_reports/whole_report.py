@@ -13,7 +13,7 @@ from triadyn_numeric.analyses.radius_map import radius_map
 from triadyn_numeric.analyses.stability import stability
 from triadyn_numeric.analyses.stable_set import stable_set
 from triadyn_numeric.storage.files import check_folder, write_bytes, write_each
-from triadyn_numeric.support.grid import Grid
+from triadyn_numeric.support.grid import Axis, Grid
 from triadyn_numeric.support.workers import Progress
 from triadyn_reports.documents.blocks import Block, Heading, Paragraph, Picture, Table, listed
 from triadyn_reports.documents.derivation import derive
@@ -114,7 +114,7 @@ class WholeReport:
             yield Paragraph(" ".join(str(measured).split()))
 
 
-def _round_middle(axis: Sequence[sp.Expr]) -> sp.Expr:
+def _round_middle(axis: Axis) -> sp.Expr:
     """As few digits as keep it within a tenth of the range from the middle."""
     middle = axis[len(axis) // 2]
     rounded = (sp.Rational(f"{float(middle):.{digits}g}") for digits in range(1, 8))

@@ -1,7 +1,7 @@
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 
+import flint
 import numpy as np
 import pytest
 import sympy as sp
@@ -12,9 +12,12 @@ from reference import HARD, linear_games
 import triadyn as td
 from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.maps.cells import margins_of
+from triadyn_numeric.maps.exact import exact_margins
 from triadyn_numeric.maps.plan import Plan
 from triadyn_numeric.support.grid import Grid
 from triadyn_reports.audits import printed
+from triadyn_symbolic.algebra.matrices import determinant
+from triadyn_symbolic.algebra.ring import Ring
 from triadyn_symbolic.analysis.linearise import linearise
 
 ENGINES = pytest.mark.parametrize("engine", ["numpy", "numba"])
@@ -195,12 +198,48 @@ def test_check_copes_with_repeated_roots(seed):
     assert [cell.measured_radius for cell in found.cells] == pytest.approx([0.4 + 0.26**0.5, 0.5**0.5], abs=1e-9)
 
 
-def test_clustered_roots_are_certified_afresh():
+def test_clustered_roots_are_certified():
     """With one momentum and a small step, five roots crowd about that momentum."""
     players = "uvwxy"
     losses = {p: f"{p}*({i + 1}*{p} + 2*{players[i - 1]} - {players[i - 2]})" for i, p in enumerate(players)}
     system, values = td.Dynamics(td.Game(losses), td.HeavyBall(beta="b")), {"eta": [1e-7, 1e-3], "b": [-0.9, 0.01, 0.9]}
     plan, cells = Plan(linearise(system), Grid.of(values)), np.arange(6)
-    found = margins_of(replace(plan.job(cells), is_afresh=True), Engine.NUMBA, cells)
+    found = margins_of(plan.job(cells), Engine.NUMBA, cells)
     exact = [td.stability(system, {"eta": eta, "b": b}).margin for eta in values["eta"] for b in values["b"]]
     assert found == pytest.approx(exact, rel=4e-3)
+
+
+def _ring(players, order):
+    losses = {f"x{i}": f"x{i}^2/{i + 2} + x{i}*(x{(i + 1) % players} - x{(i - 1) % players})" for i in range(players)}
+    return td.Dynamics(td.Game(losses), td.HeavyBall(beta="b"), order)
+
+
+@pytest.mark.parametrize(
+    ("system", "pattern", "engine"),
+    [
+        (td.Recurrence("x[t+1] = x[t] - eta*x[t-25] + b*(x[t] - x[t-1])"), "ZERO", "numba"),
+        (td.Recurrence("x[t+1] = x[t] - eta*x[t-14]*cos(b) + sin(b)*(x[t] - x[t-1])"), "BOTH", "numpy"),
+        (_ring(7, "simultaneous"), "BOTH", "numba"),
+        pytest.param(_ring(13, "alternating"), "BOTH", "numba", marks=pytest.mark.slow),
+    ],
+)
+def test_the_kernels_decide_high_degrees_by_themselves(system, pattern, engine):
+    """Against the exact test, which shares none of their arithmetic."""
+    grid = Grid.of({"eta": [1e-5, 0.01, 0.13, 0.4], "b": [-0.9, -0.3, 0.45, 0.85]})
+    plan, cells = Plan(linearise(system), grid), np.arange(16)
+    assert plan.job().kernel.factors[0].pattern.name == pattern
+    exact = exact_margins(plan, cells)
+    assert margins_of(plan.job(cells), Engine(engine), cells) == pytest.approx(exact, abs=1e-9)
+    quick = margins_of(plan.job(), Engine(engine), cells)
+    assert np.mean(abs(quick - exact) < 1e-9) == np.mean(~np.isnan(quick)) > 0.3
+
+
+def test_a_sparse_determinant_is_that_of_the_numbers():
+    ring, random = Ring([x := sp.Symbol("x")]), np.random.default_rng(0)
+    for _ in range(5):
+        band = random.integers(-3, 4, (14, 14)) * (np.abs(np.subtract.outer(*[np.arange(14)] * 2)) % 13 < 2)
+        rows = [
+            [ring.ratio(int(entry) + x * int(i == j)).numerator for j, entry in enumerate(row)]
+            for i, row in enumerate(band)
+        ]
+        assert float(determinant(rows)(flint.fmpq(2))) == pytest.approx(np.linalg.det(band + 2 * np.eye(14)), abs=1e-3)

@@ -12,7 +12,8 @@ from triadyn_core.errors import InputError, unknown
 from triadyn_core.json_types import JsonObject
 
 Task = Annotated[
-    str | None, typer.Option(help="Built-in data: six, or grid, annulus or random with 9 or 16, as in grid9.")
+    str | None,
+    typer.Option(help="Built-in data: six, moons, spiral, checkerboard, or grid, annulus or random with 9 or 16."),
 ]
 Points = Annotated[Path | None, typer.Option(help="A CSV with numeric columns, and for three players one named label.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]

@@ -17,6 +17,7 @@ from triadyn_symbolic.model.ranges import WorstCase, described, read_worst_case
 from triadyn_symbolic.model.system import System
 
 _COMPILE_FROM = 2_000
+_PLAIN_STATE = 6
 _BYTES_PER_CELL = 17
 _STORE_CHUNK = 1 << 22
 _STORE_CHUNKS = 32
@@ -62,7 +63,9 @@ def radius_map(
     shapes = read_worst_case(worst_case)
     worst = WorstCases(system, grid, shapes) if shapes else None
     linearisation = worst.linearisation if worst else linearisation_of(system, grid.fixed, grid.axes)
-    is_large = grid.size * linearisation.polynomials_per_cell >= _COMPILE_FROM
+    # Without compiling, a high degree is slow however few the cells are.
+    effort = max(1, (len(system.step_map.state) / _PLAIN_STATE) ** 3) if system.has_formulas else 1
+    is_large = grid.size * linearisation.polynomials_per_cell * effort >= _COMPILE_FROM
     runner = Runner(Engine.choose(engine, is_large or bool(worst), executor is None), executor)
     bytes_per_cell = _BYTES_PER_CELL + 8 * max(linearisation.stored_coordinates, 2 * len(shapes))
     if store is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Lanes, Value
+from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Lanes, Shelf, Value
 
 _BITWISE = {
     "add": np.add,
@@ -46,6 +46,15 @@ class ArrayLanes(Lanes):
 
     def scatter(self, buffer: Buffer, indices: Value, value: Value) -> None:
         buffer[indices.astype(np.intp)] = value
+
+    def shelf(self, values: Carry) -> Shelf:
+        return list(values)
+
+    def take(self, shelf: Shelf, place: Value, further: int = 0) -> Value:
+        return shelf[int(place) + further]
+
+    def put(self, shelf: Shelf, place: Value, further: int, value: Value) -> None:
+        shelf[int(place) + further] = value
 
     def loop(self, body: Callable[[Carry], tuple[Carry, Value]], carry: Carry) -> Carry:
         while True:

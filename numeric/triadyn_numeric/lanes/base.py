@@ -12,6 +12,7 @@ Value = Any
 """One float64 for each lane, with Python's arithmetic and comparisons. Masks combine with &, | and ~."""
 Buffer = Any
 """One of the float64 arrays that the kernel was called with. Indices are floats too."""
+Shelf = Any
 Carry = list[Value]
 Bitwise = Literal["add", "mul", "xor", "and", "or", "lshr"]
 
@@ -96,6 +97,17 @@ class Lanes:
     def store(self, buffer: Buffer, indices: Value, value: Value) -> None:
         """`scatter`, for consecutive indices."""
         self.scatter(buffer, indices, value)
+
+    def shelf(self, values: Carry) -> Shelf:
+        """A place for so many values, which a loop can reach by number. It starts with these."""
+        raise NotImplementedError
+
+    def take(self, shelf: Shelf, place: Value, further: int = 0) -> Value:
+        """`place` is the same in every lane."""
+        raise NotImplementedError
+
+    def put(self, shelf: Shelf, place: Value, further: int, value: Value) -> None:
+        raise NotImplementedError
 
     def loop(self, body: Callable[[Carry], tuple[Carry, Value]], carry: Carry) -> Carry:
         """Run `body` at least once, and again while its mask holds. A lane may be made to go on while others do."""

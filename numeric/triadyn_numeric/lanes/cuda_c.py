@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import isfinite
 from typing import NamedTuple
 
-from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Value
+from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Shelf, Value
 from triadyn_numeric.lanes.traced import Register, TracedLanes
 
 _BITWISE = {"add": "+", "mul": "*", "xor": "^", "and": "&", "or": "|", "lshr": ">>"}
@@ -78,6 +78,19 @@ class ThreadLanes(TracedLanes):
     def scatter(self, buffer: Buffer, indices: Value, value: Value) -> None:
         self.written.add(buffer)
         self.lines.append(f"m{buffer}[(long long) {self.name(indices)}] = {self.name(value)};")
+
+    def shelf(self, values: Carry) -> Shelf:
+        name = f"v{len(self.declarations)}"
+        self.declarations.append(f"double {name}[{len(values)}];")
+        for further, value in enumerate(values):
+            self.put(name, 0.0, further, value)
+        return name
+
+    def take(self, shelf: Shelf, place: Value, further: int = 0) -> Value:
+        return Register(self, self._variable(f"{shelf}[(int) {self.name(place)} + {further}]"))
+
+    def put(self, shelf: Shelf, place: Value, further: int, value: Value) -> None:
+        self.lines.append(f"{shelf}[(int) {self.name(place)} + {further}] = {self.name(value)};")
 
     def _copies(self, values: Carry) -> Carry:
         return [Register(self, self._variable(self.name(value))) for value in values]

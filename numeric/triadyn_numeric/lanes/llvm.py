@@ -4,7 +4,7 @@ import platform
 import struct
 from collections.abc import Callable
 
-from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Value
+from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Shelf, Value
 from triadyn_numeric.lanes.traced import Register, TracedLanes
 
 _FLUSH_SUBNORMALS = 0x8040
@@ -22,6 +22,7 @@ class VectorLanes(TracedLanes):
         super().__init__()
         self.real, self.mask, self.whole = (f"<{width} x {kind}>" for kind in ("double", "i1", "i64"))
         self.block = "entry"
+        self.shelves: list[str] = []
         self.declarations: dict[str, None] = {}
         self.lane = Register(self, f"<{', '.join(_double(lane) for lane in range(width))}>")
         self.where = lambda mask, a, b: self.value(f"select {self.mask} {mask.name}, {self._typed(a, b)}")
@@ -78,6 +79,8 @@ class VectorLanes(TracedLanes):
         return self.value(f"bitcast {self.whole} {as_float} to {self.real}") - 2.0**52
 
     def _first(self, value: Value) -> str:
+        if not isinstance(value, Register):
+            return str(int(value))
         return self.emit(f"fptosi double {self.emit(f'extractelement {self._typed(value)}, i64 0')} to i64")
 
     def _address(self, buffer: Buffer, index: object) -> str:
@@ -115,6 +118,23 @@ class VectorLanes(TracedLanes):
 
     def store(self, buffer: Buffer, indices: Value, value: Value) -> None:
         self.lines.append(f"store {self._typed(value)}, ptr {self._address(buffer, self._first(indices))}, align 8")
+
+    def shelf(self, values: Carry) -> Shelf:
+        name = f"%shelf{len(self.shelves)}"
+        self.shelves.append(f"{name} = alloca {self.real}, i64 {len(values)}")
+        for further, value in enumerate(values):
+            self.put(name, 0.0, further, value)
+        return name
+
+    def _on_shelf(self, shelf: Shelf, place: Value, further: int) -> str:
+        first = self.emit(f"getelementptr {self.real}, ptr {shelf}, i64 {self._first(place)}")
+        return self.emit(f"getelementptr {self.real}, ptr {first}, i64 {further}")
+
+    def take(self, shelf: Shelf, place: Value, further: int = 0) -> Value:
+        return self.value(f"load {self.real}, ptr {self._on_shelf(shelf, place, further)}", pure=False)
+
+    def put(self, shelf: Shelf, place: Value, further: int, value: Value) -> None:
+        self.lines.append(f"store {self._typed(value)}, ptr {self._on_shelf(shelf, place, further)}")
 
     def _begin(self, label: str, branch: str) -> None:
         self.lines += [branch, f"{label}:"]
@@ -181,4 +201,6 @@ def trace(kernel: Kernel, buffers: int) -> str:
         ]
         after = [lanes.call("void", "llvm.x86.sse.ldmxcsr", [("ptr", "%saved")])]
     header = 'define void @kernel(ptr %memories) nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" {'
-    return "\n".join([*lanes.declarations, header, "entry:", *before, *lanes.lines, *after, "ret void", "}"])
+    return "\n".join(
+        [*lanes.declarations, header, "entry:", *lanes.shelves, *before, *lanes.lines, *after, "ret void", "}"]
+    )

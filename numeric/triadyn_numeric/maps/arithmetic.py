@@ -33,6 +33,27 @@ class Single:
     def muladd(self, a: Value, b: Value, c: Value) -> Value:
         return self.lanes.muladd(a, b, c)
 
+    def gap(self, a: Value, b: Value) -> Value:
+        """a − b as a float."""
+        return a - b
+
+    def polynomial(self, coefficients: list[Value], x: Value, y: Value) -> tuple[Value, Value]:
+        """Its real and imaginary parts at x + iy. The coefficients are real, and at least two."""
+        *lower, next_highest, highest = coefficients
+        real = self.muladd(highest, x, next_highest)
+        imaginary = highest * y
+        for coefficient in reversed(lower):
+            real, imaginary = (
+                self.muladd(real, x, self.muladd(-imaginary, y, coefficient)),
+                self.muladd(real, y, imaginary * x),
+            )
+        return real, imaginary
+
+    @staticmethod
+    def roundings_of_term(power: int) -> int:
+        """In `polynomial`."""
+        return 4 * power + 2
+
 
 class Double(Single):
     """The unevaluated sum of two floats.
@@ -50,7 +71,30 @@ class Double(Single):
         return [number.high, number.low]
 
     def muladd(self, a: Value, b: Value, c: Value) -> Value:
-        return a * b + c
+        lanes = self.lanes
+        product = a.high * b.high
+        error = lanes.product_error(a.high, b.high, product)
+        total, lost = _two_sum(product, c.high)
+        low = lanes.muladd(a.high, b.low, lanes.muladd(a.low, b.high, error)) + (lost + c.low)
+        high = total + low
+        return Pair(lanes, high, low - (high - total))
+
+    def gap(self, a: Value, b: Value) -> Value:
+        return (a.high - b.high) + (a.low - b.low)
+
+    def polynomial(self, coefficients: list[Value], x: Value, y: Value) -> tuple[Value, Value]:
+        """From its remainder by the real quadratic with that root, which is half the work."""
+        twice = Pair(self.lanes, 2 * x.high, 2 * x.low)
+        square = -self.muladd(x, x, y * y)
+        last = coefficients[-1]
+        rest = coefficients[-2]
+        for coefficient in reversed(coefficients[:-2]):
+            last, rest = self.muladd(twice, last, rest), self.muladd(square, last, coefficient)
+        return self.muladd(last, x, rest), last * y
+
+    @staticmethod
+    def roundings_of_term(power: int) -> int:
+        return 5 * power**2 + 4
 
 
 @dataclass(slots=True)

@@ -100,10 +100,9 @@ class Runner:
         margins = np.where(are_on_boundary(plan, cells), 0.0, np.nan)
         left = np.flatnonzero(np.isnan(margins))
         if len(left) >= _PRECISE_FROM[self.engine.on_cpu]:
-            left, job = left[_back_and_forth(cells[left], plan.grid)], plan.job(cells[left])
-            for attempt in (job, replace(job, is_afresh=True)):
-                margins[left] = self.through_kernel(attempt, cells[left])[0]
-                left = left[np.isnan(margins[left])]
+            left = left[_back_and_forth(cells[left], plan.grid)]
+            margins[left] = self.through_kernel(plan.job(cells[left]), cells[left])[0]
+            left = left[np.isnan(margins[left])]
         while len(left) >= _PLANE_FROM[self.engine.on_cpu]:
             plane, places = fullest_plane(plan.grid, plan.symbols, cells[left])
             if len(places) < _PLANE_FROM[self.engine.on_cpu]:
@@ -150,9 +149,7 @@ def table_of(job: Job, engine: Engine, cells: CellRange | Indices, starts: Float
         offset = 0
     table = np.empty((1 + job.kernel.outputs, count))
     starts = np.zeros((1, 1)) if starts is None else starts
-    layout = np.array(
-        [len(places), offset, job.is_afresh, job.is_warm, count, starts.shape[1], *job.layout], dtype=float
-    )
+    layout = np.array([len(places), offset, job.is_warm, count, starts.shape[1], *job.layout], dtype=float)
     engine.run(job.kernel, width, [layout, numbers, places, table.reshape(-1), starts.flatten(), *job.tables])
     return table
 

@@ -8,14 +8,16 @@ whose eigenvalues are the μ, the excess is 2 Re μ, and the margin −Re μ. do
 
 from cmath import rect
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, zip_longest
 from math import inf, nan, pi
+from operator import add
 from typing import NamedTuple
 
 from triadyn_numeric.lanes.base import Carry, Lanes, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Single
+from triadyn_numeric.maps.centres import Pattern
+from triadyn_numeric.maps.coefficients import CellPolynomial
 from triadyn_symbolic.algebra.stability_region import StabilityRegion
 
 RADIUS_TOLERANCE = 9e-10
@@ -24,32 +26,17 @@ _MOST_ITERATIONS = 150
 _UNROLLED_DEGREE = {1: 8, 2: 1}
 _NUDGE = 2e-4
 _JUMP = 0.2
+_ROOM = 0.35
+_STRIDE = 0.5
+_FAR = 10
 
 Complex = tuple[Value, Value]
 
 
-@dataclass(frozen=True)
-class CellPolynomial:
-    coefficients: list[Value]
-    """Lowest power first."""
-    sizes: list[Value]
-    """Each coefficient evaluated with every sign made positive."""
-    errors: list[Value]
-    """How far each may be from the truth, with what evaluating the polynomial adds to that."""
-    is_mirrored: bool
-    """Whether 1/λ is a root whenever λ is."""
-
-    @property
-    def degree(self) -> int:
-        return len(self.coefficients) - 1
-
-
 class _Corrected(NamedTuple):
-    radius: Value
-    """That of the disc about the guess."""
+    weight: Value
+    """A bound on |W|."""
     excess: Value
-    slack: Value
-    """How far the excess varies in the disc."""
     moving: Value
     """1 if the guess can still improve."""
     improved: Complex
@@ -68,25 +55,17 @@ def margin_per_round(lanes: Lanes, excess: Value, power: int) -> Value:
 class RootFinder:
     """Guesses travel between calls as flat lists of values, so that loops can carry them.
 
-    Guesses that follow a cluster of roots closer than the noise can resolve have huge discs. Where the mask `is_afresh`
-    holds, they come in from far away instead, and stop at the edge of the noise.
+    Guesses that followed a cluster of roots closer than the noise can resolve would have huge discs. So they solve
+    p = −noise instead, whose roots lie round the edge of the noise and move smoothly from cell to cell.
     """
 
-    def __init__(
-        self,
-        lanes: Lanes,
-        numbers: Single,
-        factors: list[CellPolynomial],
-        is_afresh: Value | None,
-        region: StabilityRegion,
-    ) -> None:
+    def __init__(self, lanes: Lanes, numbers: Single, factors: list[CellPolynomial], region: StabilityRegion) -> None:
         self.is_flow = not region.is_bounded
         self.rounds = region.rounds
         self.least_excess = -inf if self.is_flow else -1.0
         self.lanes = lanes
         self.numbers = numbers
         self.factors = factors
-        self.is_afresh = is_afresh
 
     def margin(self, previous: Carry, earlier: Carry, estimates: bool) -> tuple[Value, Carry]:
         """1 − radius, NaN where it could not be certified, and the roots to start the next cell from."""
@@ -113,8 +92,10 @@ class RootFinder:
             return [count + 1, lanes.where(certified, low, nan), high, *self._flat(improved)], again
 
         zero = lanes.full(0)
-        # The first pass never certifies, and outside the loop the compiler can drop its bounds.
-        (_, _, _, *guesses), _ = iterate([zero, zero, zero, *self._start(self._predicted(previous, earlier))])
+        guesses = self._start(self._predicted(previous, earlier))
+        if all(map(self._is_unrolled, self.factors)):
+            # The first pass never certifies, and outside the loop the compiler can drop its bounds.
+            (_, _, _, *guesses), _ = iterate([zero, zero, zero, *guesses])
         count, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *guesses])
         excesses = [self._excess(root) for roots in self._by_factor(guesses) for root in roots]
         estimate = reduce(lanes.maximum, excesses, lanes.full(self.least_excess))
@@ -124,6 +105,9 @@ class RootFinder:
         )
         margin = (0 - excess) / 2 if self.is_flow else margin_per_round(lanes, excess, 2 * self.rounds)
         return margin, [lanes.where(count < _MOST_ITERATIONS, guess, nan) for guess in guesses[:1]] + guesses[1:]
+
+    def _is_unrolled(self, factor: CellPolynomial) -> bool:
+        return factor.degree <= _UNROLLED_DEGREE[self.numbers.parts]
 
     def _flat(self, roots: list[Complex]) -> Carry:
         return [part for root in roots for number in root for part in self.numbers.split(number)]
@@ -148,29 +132,40 @@ class RootFinder:
         """The neighbour's roots, nudged so that real ones can pair up and pairs can part; or else a spiral."""
         lanes = self.lanes
         lead = self.numbers.lead
-        lift = self.numbers.lift
         guesses = []
-        is_warm = lanes.abs(sum(previous, lanes.full(0))) < 1e100
-        is_warm = is_warm if self.is_afresh is None else is_warm & ~self.is_afresh
+        is_known = lanes.abs(sum(previous, lanes.full(0))) < 1e100
         for factor, roots in zip(self.factors, self._by_factor(previous)):
-            # About the size of the largest root.
-            second, third = (factor.sizes[max(0, factor.degree - k)] / factor.sizes[-1] for k in (1, 2))
-            scale = second / factor.degree + lanes.sqrt(third) / factor.degree + 1e-100
-            for index, (real, imaginary) in enumerate(roots):
+            scale = self._scale(factor)
+            offset = lead(factor.offset.value) if factor.offset else 1.0
+            xs, ys = (list(map(lead, parts)) for parts in zip(*roots))
+            arms = (
+                [lanes.where(lanes.abs(x + offset) < lanes.abs(x), x + offset, x) for x in xs] if factor.offset else xs
+            )
+            is_warm = is_known
+            if not self._is_unrolled(factor):
+                # The steps are short, so guesses that a cluster has left behind would never catch up.
+                is_warm = is_known & (reduce(add, map(lanes.abs, (*arms, *ys))) < _FAR * factor.degree * scale)
+            for index, (x, y, arm) in enumerate(zip(xs, ys, arms)):
                 turn = rect(1, 2 * pi * index / factor.degree + 0.7)
-                nudge = 1 + _NUDGE * turn
+                nudge = _NUDGE * turn
                 cold = turn * (1 + 0.1 * index / factor.degree)
-                x = lead(real)
-                y = lead(imaginary)
-                warm_x = lanes.muladd(x, nudge.real, y * -nudge.imag)
-                warm_y = lanes.muladd(y, nudge.real, x * nudge.imag)
-                guesses.append(
-                    (
-                        lift(lanes.where(is_warm, warm_x, scale * cold.real)),
-                        lift(lanes.where(is_warm, warm_y, scale * cold.imag)),
-                    )
-                )
+                warm_x = lanes.muladd(arm, nudge.real, lanes.muladd(y, -nudge.imag, x))
+                warm_y = lanes.muladd(y, 1 + nudge.real, arm * nudge.imag)
+                cold_x = scale * cold.real - offset if factor.form.pattern.is_other(index) else scale * cold.real
+                parts = lanes.where(is_warm, warm_x, cold_x), lanes.where(is_warm, warm_y, scale * cold.imag)
+                guesses.append((self.numbers.lift(parts[0]), self.numbers.lift(parts[1])))
         return self._flat(guesses)
+
+    def _scale(self, factor: CellPolynomial) -> Value:
+        """About how far the roots are from their centres."""
+        lanes = self.lanes
+        degree = factor.degree
+        second, third, fifth = (factor.sizes[max(0, degree - k)] / factor.sizes[-1] for k in (1, 2, 4))
+        if factor.offset is None:
+            return (second + lanes.sqrt(third)) / degree + (1 if factor.form.pattern is Pattern.ZERO else 1e-100)
+        apart = lanes.abs(self.numbers.lead(factor.offset.value))
+        product = 2 * third / degree + 3 * lanes.sqrt(fifth / degree)
+        return 2 * product / (apart + lanes.sqrt(apart * apart + 4 * product)) + second / degree + 1e-100
 
     def _excess(self, root: Complex) -> Value:
         real, imaginary = root
@@ -183,15 +178,20 @@ class RootFinder:
     def _sweep(self, factor: CellPolynomial, roots: list[Complex]) -> tuple[Value, Value, Value, list[Complex]]:
         """Bounds on the largest excess, whether any root can still improve, and the improved roots."""
         lanes = self.lanes
-        degree = factor.degree
-        if degree <= _UNROLLED_DEGREE[self.numbers.parts]:
-            found = [self._correct(factor, roots[index:] + roots[:index]) for index in range(degree)]
+        if self._is_unrolled(factor):
+            found = [self._correct(factor, roots[index:] + roots[:index]) for index in range(factor.degree)]
         else:
             found = self._correct_in_a_loop(factor, roots)
-        radii, excesses, slacks, movings, improved = zip(*found)
+        weights, excesses, movings, improved = zip(*found)
+        radii = (
+            [weight * factor.degree for weight in weights]
+            if self._is_unrolled(factor)
+            else self._shared(weights, excesses)
+        )
+        slacks = list(map(self._slack, roots, radii, excesses))
         high = reduce(lanes.maximum, [excess + slack for excess, slack in zip(excesses, slacks)])
         low = self._lower_bound(roots, radii, excesses, slacks)
-        if factor.is_mirrored:
+        if factor.form.is_mirrored:
             on_boundary = self._are_own_mirrors(roots, radii, excesses, slacks)
             low = lanes.where(on_boundary, 0.0, lanes.maximum(low, 0.0))
             high = lanes.where(on_boundary, 0.0, high)
@@ -202,25 +202,51 @@ class RootFinder:
         moving = lanes.where(is_sound, sum(movings[1:], movings[0]), 0.0)
         return lanes.where(is_sound, low, self.least_excess), lanes.where(is_sound, high, inf), moving, list(improved)
 
+    def _shared(self, weights: Sequence[Value], excesses: Sequence[Value]) -> list[Value]:
+        """Any radii will do for which Σ|W|/r ≤ 1. These leave the inner roots all the room that they have."""
+        lanes = self.lanes
+        top = reduce(lanes.maximum, excesses)
+        scale = 1.0 if self.is_flow else lanes.sqrt(1 + lanes.abs(top))
+        least = lanes.minimum(RADIUS_TOLERANCE, MARGIN_TOLERANCE * lanes.abs(top)) / 32 + 1e-200
+        least = least + reduce(lanes.maximum, (lanes.where(e < top, 0.0, w) for e, w in zip(excesses, weights)))
+        unit = _ROOM / scale
+        rooms = [lanes.muladd(top - excess, unit, least) for excess in excesses]
+        total = reduce(add, (weight / room for weight, room in zip(weights, rooms)))
+        return [room * total for room in rooms]
+
+    def _slack(self, root: Complex, radius: Value, excess: Value) -> Value:
+        """How far the excess varies in the disc."""
+        lanes = self.lanes
+        x, y = map(self.numbers.lead, root)
+        if self.is_flow:
+            slack = 2 * radius
+        else:
+            rounding = lanes.muladd(lanes.abs(x), 2, lanes.muladd(x, x, y * y)) * (4 * self.numbers.rounding)
+            slack = lanes.muladd(radius, lanes.muladd(lanes.abs(x + 1) + lanes.abs(y), 2.01, radius), rounding)
+        return lanes.muladd(lanes.abs(excess), 4 * ROUNDING, slack) if self.numbers.parts > 1 else slack
+
     def _correct_in_a_loop(self, factor: CellPolynomial, roots: list[Complex]) -> list[_Corrected]:
         """The same as correcting each root in turn, in code that grows with the degree and not with its square."""
+        lanes = self.lanes
+        flat = self._flat(roots)
         per_root = 2 * self.numbers.parts
-        per_result = per_root + 4
-        guesses = per_root * factor.degree
+        per_result = per_root + 3
+        twice_round = lanes.shelf(flat * 2)
+        results = lanes.shelf([lanes.full(0)] * (per_result * factor.degree))
 
-        def rotate(carry: Carry) -> Carry:
-            flat = carry[:guesses]
-            found = carry[guesses:]
-            *bounds, improved = self._correct(factor, self._roots(flat))
-            return [*flat[per_root:], *flat[:per_root], *found[per_result:], *bounds, *self._flat([improved])]
+        def correct(carry: Carry) -> Carry:
+            source, target = carry
+            turned = [lanes.take(twice_round, source, further) for further in range(len(flat))]
+            *bounds, improved = self._correct(factor, self._roots(turned))
+            for further, value in enumerate([*bounds, *self._flat([improved])]):
+                lanes.put(results, target, further, value)
+            return [source + per_root, target + per_result]
 
-        blank = [self.lanes.full(0)] * (per_result * factor.degree)
-        found = self.lanes.repeat(self.lanes.full(factor.degree), rotate, [*self._flat(roots), *blank])[guesses:]
-        rows = (found[place : place + per_result] for place in range(0, len(found), per_result))
-        return [
-            _Corrected(radius, excess, slack, moving, *self._roots(parts))
-            for radius, excess, slack, moving, *parts in rows
-        ]
+        lanes.repeat(lanes.full(factor.degree), correct, [lanes.full(0)] * 2)
+        rows = (
+            [lanes.take(results, per_result * index, k) for k in range(per_result)] for index in range(factor.degree)
+        )
+        return [_Corrected(weight, excess, moving, *self._roots(parts)) for weight, excess, moving, *parts in rows]
 
     def _correct(self, factor: CellPolynomial, roots: list[Complex]) -> _Corrected:
         """For the first root."""
@@ -229,26 +255,10 @@ class RootFinder:
         lead = self.numbers.lead
         size = self.lanes.abs
         (real, imaginary), *others = roots
-        x = lead(real)
-        y = lead(imaginary)
-        *lower, next_highest, highest = factor.coefficients
-        value_x = numbers.muladd(highest, real, next_highest)
-        value_y = highest * imaginary
-        for coefficient in reversed(lower):
-            value_x, value_y = (
-                numbers.muladd(value_x, real, numbers.muladd(-value_y, imaginary, coefficient)),
-                numbers.muladd(value_x, imaginary, value_y * real),
-            )
-        value_x = lead(value_x)
-        value_y = lead(value_y)
-        square = lanes.muladd(x, x, y * y)
-        modulus = lanes.sqrt(square + 1e-300)
-        noise = reduce(lambda total, term: lanes.muladd(total, modulus, term), reversed(factor.errors)) + 1e-280
-
-        gaps = [(lead(real - other_x), lead(imaginary - other_y)) for other_x, other_y in others]
-        divisor_x, divisor_y = (
-            (gaps[0][0] * lead(highest), gaps[0][1] * lead(highest)) if gaps else (lead(highest), lanes.full(0))
-        )
+        value_x, value_y, noise = self._evaluated(factor, real, imaginary)
+        highest = lead(factor.coefficients[-1])
+        gaps = [(numbers.gap(real, other_x), numbers.gap(imaginary, other_y)) for other_x, other_y in others]
+        divisor_x, divisor_y = (gaps[0][0] * highest, gaps[0][1] * highest) if gaps else (highest, lanes.full(0))
         for gap_x, gap_y in gaps[1:]:
             divisor_x, divisor_y = (
                 lanes.muladd(divisor_x, gap_x, -(divisor_y * gap_y)),
@@ -258,29 +268,58 @@ class RootFinder:
         inverse = lanes.where((norm > 1e-280) & (norm < 1e280), 1 / norm, inf)
         inverse_x = divisor_x * inverse
         inverse_y = divisor_y * inverse
+        residual = size(value_x) + size(value_y)
+        weight = (residual + noise) * (size(inverse_x) + size(inverse_y)) * 1.01
+        if not self._is_unrolled(factor):
+            value_x = value_x + noise
+            residual = 4 * (size(value_x) + size(value_y))
         step_x = lanes.muladd(value_x, inverse_x, value_y * inverse_y)
         step_y = lanes.muladd(value_y, inverse_x, -(value_x * inverse_y))
-
-        residual = size(value_x) + size(value_y)
-        radius = (residual + noise) * (size(inverse_x) + size(inverse_y)) * (1.01 * factor.degree)
-        excess = self._excess(roots[0])
-        slack = lanes.muladd(
-            radius,
-            lanes.muladd(size(x + 1) + size(y), 2.01, radius),
-            lanes.muladd(size(x), 2, square) * (4 * numbers.rounding),
-        )
-        slack = 2 * radius if self.is_flow else slack
-        if numbers.parts > 1:
-            slack = lanes.muladd(size(excess), 4 * ROUNDING, slack)
-        if self.is_afresh is not None:
-            step_x, step_y = (lanes.where(self.is_afresh & (residual <= noise), 0.0, step) for step in (step_x, step_y))
+        if not self._is_unrolled(factor):
+            # Many guesses that crowd together would throw each other far out, and take long to come back.
+            share = lanes.minimum(1.0, _STRIDE * self._scale(factor) / (size(step_x) + size(step_y) + 1e-300))
+            step_x, step_y = step_x * share, step_y * share
         improved = (real - numbers.lift(step_x), imaginary - numbers.lift(step_y))
         # A repeated root exactly at λ = 1 would be approached for ever.
-        moving = (residual > noise) & ((factor.sizes[0] > 0) | (square > 1e-6))
-        return _Corrected(radius, excess, slack, lanes.where(moving, 1.0, 0.0), improved)
+        moving = (residual > noise) & ((factor.sizes[0] > 0) | (size(lead(real)) + size(lead(imaginary)) > 1e-3))
+        return _Corrected(weight, self._excess(roots[0]), lanes.where(moving, 1.0, 0.0), improved)
+
+    def _evaluated(self, factor: CellPolynomial, real: Value, imaginary: Value) -> tuple[Value, Value, Value]:
+        """The polynomial's real and imaginary parts, and a bound on their error."""
+        lanes = self.lanes
+        numbers = self.numbers
+        lead = numbers.lead
+
+        def modulus(x: Value) -> Value:
+            return lanes.sqrt(lanes.muladd(lead(x), lead(x), lead(imaginary) * lead(imaginary)) + 1e-300)
+
+        if factor.offset is None:
+            x = real + numbers.lift(lanes.full(1)) if factor.form.pattern is Pattern.ZERO else real
+            size = modulus(x)
+            noise = reduce(lambda total, term: lanes.muladd(total, size, term), reversed(factor.errors))
+            value_x, value_y = numbers.polynomial(factor.coefficients, x, imaginary)
+            return lead(value_x), lead(value_y), noise + 1e-280
+        # It is A(u) + μ·B(u), where u is the product of the distances from the two centres.
+        other = real + factor.offset.value
+        u = numbers.muladd(real, other, -(imaginary * imaginary)), numbers.muladd(real, imaginary, other * imaginary)
+        (even_x, even_y), (odd_x, odd_y) = (numbers.polynomial(factor.coefficients[first::2], *u) for first in (0, 1))
+        value_x = numbers.muladd(odd_x, real, numbers.muladd(-odd_y, imaginary, even_x))
+        value_y = numbers.muladd(odd_x, imaginary, numbers.muladd(odd_y, real, even_y))
+        near = modulus(real)
+        size = near * (modulus(other) + factor.offset.error)
+        *lower, noise = (
+            lanes.muladd(odd, near, even)
+            for even, odd in zip_longest(factor.errors[::2], factor.errors[1::2], fillvalue=lanes.full(0))
+        )
+        slope = lanes.full(0)
+        for term in reversed(lower):
+            slope, noise = lanes.muladd(slope, size, noise), lanes.muladd(noise, size, term)
+        # Each error is at least so many roundings of its coefficient, so their slope bounds that of the polynomial.
+        moved = near * factor.offset.error / ((3 * factor.form.rows.degree + 8) * numbers.rounding)
+        return lead(value_x), lead(value_y), lanes.muladd(slope, moved, noise) + 1e-280
 
     def _distance(self, first: Complex, second: Complex) -> Value:
-        gap_x, gap_y = (self.numbers.lead(a - b) for a, b in zip(first, second))
+        gap_x, gap_y = map(self.numbers.gap, first, second)
         return self.lanes.muladd(gap_x, gap_x, gap_y * gap_y)
 
     def _lower_bound(

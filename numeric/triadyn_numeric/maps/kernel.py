@@ -1,13 +1,14 @@
 """The radius kernel: from a cell's number to its certified margin."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, groupby
+from itertools import count
 from math import inf, nan
 
 from triadyn_numeric.lanes.base import Buffer, Carry, Lanes, Value
-from triadyn_numeric.maps.arithmetic import ROUNDING, Bounded, BoundedArithmetic, Double, Single
-from triadyn_numeric.maps.enclosure import CellPolynomial, RootFinder
+from triadyn_numeric.maps.arithmetic import Bounded, BoundedArithmetic, Double, Single
+from triadyn_numeric.maps.coefficients import Coefficients, FactorForm
+from triadyn_numeric.maps.enclosure import RootFinder
 from triadyn_numeric.maps.perron import PerronFinder
 from triadyn_numeric.maps.solver import CellRoot, CellSolver
 from triadyn_symbolic.algebra.guards import Needs
@@ -17,10 +18,7 @@ from triadyn_symbolic.algebra.tape import Tape
 UNDEFINED_MARGIN = inf
 ASTRAY_MARGIN = -inf
 """Stands for a cell in which Newton's steps did not shrink steadily. NaN stands for one that is undecided."""
-_UNDERFLOW = 1e-170
-"""What a product with a tiny function may lose, once it is multiplied by the largest safe monomial."""
-Monomials = tuple[tuple[int, ...], ...]
-_VISITS, _OFFSET, _IS_AFRESH, _IS_WARM, _CELLS, _STARTS, _AXES = range(7)
+_VISITS, _OFFSET, _IS_WARM, _CELLS, _STARTS, _AXES = range(6)
 """The entries of `layout`. After them come each axis's stride and length."""
 
 
@@ -28,12 +26,12 @@ _VISITS, _OFFSET, _IS_AFRESH, _IS_WARM, _CELLS, _STARTS, _AXES = range(7)
 class RadiusKernel:
     """Holds only the form of the polynomials. Their numbers arrive in a table, so new values need no compiling.
 
-    The polynomials' variables are the axes, and then the first outputs of `tape`.
+    The polynomials' variables are the axes, and then the first outputs of `tape`. Tables beyond those of the axes
+    give the first of those outputs with all their digits.
     """
 
     axes: int
-    factors: tuple[tuple[Monomials, ...], ...]
-    mirrored: tuple[bool, ...]
+    factors: tuple[FactorForm, ...]
     tape: Tape
     """From the axes and the solver's unknowns to the polynomials' functions, the guards, the generic guards and the
     further outputs."""
@@ -54,7 +52,7 @@ class RadiusKernel:
         numbers = (Double if self.precise else Single)(lanes)
         constants, *axis_tables = (tables[i : i + numbers.parts] for i in range(0, len(tables), numbers.parts))
         is_perron = isinstance(self.region, MomentDisc)
-        parts = 1 if is_perron else 2 * numbers.parts * sum(len(factor) - 1 for factor in self.factors)
+        parts = 1 if is_perron else 2 * numbers.parts * sum(factor.degree for factor in self.factors)
         unknowns = self.solver.size if self.solver else 0
 
         def visit(carry: Carry) -> tuple[Carry, Value]:
@@ -70,7 +68,7 @@ class RadiusKernel:
                 index = passed - length * lanes.floor(passed / length)
                 axes.append(numbers.join([lanes.gather(part, index) for part in table_parts]))
             table = (numbers.join([lanes.uniform(part, index) for part in constants]) for index in count())
-            floats = list(map(numbers.lead, axes))
+            floats = list(map(numbers.lead, axes[: self.axes]))
             root = CellRoot([], lanes.full(0) > 1, [])
             if self.solver:
                 start = self._start(lanes, layout, starts, place, now[parts:], before[parts:])
@@ -81,12 +79,14 @@ class RadiusKernel:
             found = self.tape.bind(bounded)([*map(bounded.rounded, floats), *root.unknowns])
             first_output = len(found) - self.outputs
             first_guard = first_output - self.generic - len(self.guards)
-            factors, is_accurate = self._factors(lanes, numbers, axes, found[:first_guard], table)
-            is_afresh = lanes.uniform(layout, _IS_AFRESH) > 0 if self.precise else None
+            first = len(self.tape.constants) + (len(self.solver.tape.constants) if self.solver else 0)
+            coefficients = Coefficients(numbers, constants, first, axes, found[len(axes) - self.axes : first_guard])
+            factors = list(map(coefficients.of, self.factors))
+            is_accurate = coefficients.are_in_range(self.safe_size)
             finder = (
                 PerronFinder(lanes, numbers, factors, self.region.rounds)
                 if is_perron
-                else RootFinder(lanes, numbers, factors, is_afresh, self.region)
+                else RootFinder(lanes, numbers, factors, self.region)
             )
             margin, roots = finder.margin(now[:parts], before[:parts], self.estimates)
             margin = self._guarded(lanes, lanes.where(is_accurate, margin, nan), found[first_guard:first_output], root)
@@ -131,61 +131,3 @@ class RadiusKernel:
         for guard in guards[len(self.guards) :]:
             margin = lanes.where(lanes.abs(guard.value) > guard.error, margin, nan)
         return margin
-
-    def _factors(
-        self, lanes: Lanes, numbers: Single, exact: list[Value], functions: list[Bounded], table: Iterator[Value]
-    ) -> tuple[list[CellPolynomial], Value]:
-        """The factors in these cells, and where their error bounds hold."""
-        variables = [*exact, *(numbers.lift(function.value) for function in functions)]
-        sizes = [lanes.abs(numbers.lead(variable)) for variable in variables]
-        largest = [*sizes[: len(exact)], *(lanes.abs(f.value) + f.error for f in functions)]
-        is_accurate = lanes.full(0) < 1
-        for place, size in enumerate(largest):
-            is_accurate = is_accurate & (size < self.safe_size)
-            if place < len(exact):
-                is_accurate = is_accurate & ((size > 1 / self.safe_size) | (size <= 0))
-
-        def summed(terms: list[tuple[tuple[int, ...], Value]], sizes: list[Value]) -> Value:
-            return _horner(terms, sizes, lanes.muladd) if terms else lanes.full(0)
-
-        factors = []
-        for factor, is_mirrored in zip(self.factors, self.mirrored):
-            # Each power costs the rounding of its variable, of a product and of a sum, and so does each of λ's.
-            roundings = 3 * max(sum(monomial) for monomials in factor for monomial in monomials) + len(variables) + 2
-            rounding = 1.01 * (roundings + 4 * (len(factor) - 1)) * numbers.rounding
-            coefficients = []
-            bounds = []
-            errors = []
-            for row in ([(monomial, next(table)) for monomial in monomials] for monomials in factor):
-                positive = [(monomial, lanes.abs(numbers.lead(c))) for monomial, c in row]
-                inexact = [term for term in positive if any(term[0][len(exact) :])]
-                size = summed([term for term in positive if not any(term[0][len(exact) :])], sizes)
-                error = lanes.full(0)
-                if inexact:
-                    # With all signs positive, the functions' errors change a sum by no less than they really do.
-                    most = summed(inexact, largest)
-                    size = size + most
-                    error = lanes.muladd(most, 1 + 2.1 * roundings * ROUNDING, -summed(inexact, sizes))
-                coefficients.append(_horner(row, variables, numbers.muladd) if row else numbers.lift(lanes.full(0)))
-                bounds.append(size)
-                errors.append(lanes.muladd(size, rounding, error + _UNDERFLOW) if inexact else size * rounding)
-            factors.append(CellPolynomial(coefficients, bounds, errors, is_mirrored))
-        return factors, is_accurate
-
-
-def _horner(terms: list[tuple[tuple[int, ...], Value]], variables: list[Value], muladd: Callable[..., Value]) -> Value:
-    """The sum of `terms`, which are sorted with the highest powers first."""
-    if not variables:
-        return terms[0][1]
-    variable = variables[0]
-    total = None
-    power = 0
-    for next_power, group in groupby(terms, key=lambda term: term[0][0]):
-        inner = _horner([(monomial[1:], coefficient) for monomial, coefficient in group], variables[1:], muladd)
-        for _ in range(power - next_power - 1):
-            total = total * variable
-        total = inner if total is None else muladd(total, variable, inner)
-        power = next_power
-    for _ in range(power):
-        total = total * variable
-    return total

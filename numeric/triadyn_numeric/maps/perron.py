@@ -11,7 +11,8 @@ from operator import and_, or_
 
 from triadyn_numeric.lanes.base import Carry, Lanes, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Single
-from triadyn_numeric.maps.enclosure import MARGIN_TOLERANCE, RADIUS_TOLERANCE, CellPolynomial, margin_per_round
+from triadyn_numeric.maps.coefficients import CellPolynomial
+from triadyn_numeric.maps.enclosure import MARGIN_TOLERANCE, RADIUS_TOLERANCE, margin_per_round
 
 _WARM_STEPS = 6
 _COLD_STEPS = 2000

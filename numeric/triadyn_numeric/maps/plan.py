@@ -1,11 +1,9 @@
 """Turns a linearisation over some axes into a kernel and its tables."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from math import isfinite, prod
 
 import flint
 import numpy as np
@@ -13,20 +11,29 @@ import sympy as sp
 
 from triadyn_core.arrays import Floats, Indices
 from triadyn_core.errors import InputError, UndefinedError
+from triadyn_numeric.maps.centres import LOW_DEGREE, Centres, Pattern, best_centres, newton_form
+from triadyn_numeric.maps.coefficients import FactorForm, Rows
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
 from triadyn_numeric.maps.solver import CellSolver
+from triadyn_numeric.maps.tables import (
+    SAFE_EXPONENT,
+    numbers_gathered,
+    remainders_of,
+    safe_float,
+    safe_floats,
+    tabulated,
+)
 from triadyn_numeric.support.grid import Axis, Grid
 from triadyn_symbolic.algebra.guards import Guard
-from triadyn_symbolic.algebra.ring import Polynomial, Ring
+from triadyn_symbolic.algebra.ring import Polynomial
+from triadyn_symbolic.algebra.stability_region import MomentDisc
 from triadyn_symbolic.algebra.tape import Tape, record
 from triadyn_symbolic.analysis.jacobian import ROOT, Jacobian
-from triadyn_symbolic.expressions.constants import accurate, approximate, ball, from_rational, precision
 from triadyn_symbolic.fixed_points.problem import open_guards
 from triadyn_symbolic.model.parameters import Binding
 from triadyn_symbolic.solving.equations import SquareSystem
 
-_SAFE_EXPONENT = 130
-"""Constants, and monomials without them, each stay within ten to plus or minus this."""
+_SAMPLED_CELLS = 8
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,6 @@ class Job:
     kernel: RadiusKernel
     layout: tuple[int, ...]
     tables: tuple[Floats, ...]
-    is_afresh: bool = False
-    """Whether a precise kernel ignores the neighbours' roots, which is slower but copes with clusters."""
     is_warm: bool = False
     """Whether Newton's method starts from the neighbour's equilibrium, once it has one."""
 
@@ -73,6 +78,7 @@ class Plan:
         self.rows_of_unknowns = [1 + self.outputs.index(unknown) for unknown in self.unknowns]
         names = (sp.Symbol(f"_derivative{index:04}") for index in count())
         named, self._derivatives = linearisation.with_named_derivatives(names) if self.unknowns else (linearisation, {})
+        self._named = named
         self.reduced = named.reduced
         self.ring = named.reduced.ring
         used = linearisation.parameters | sp.Tuple(*self.outputs, *(guard.expression for guard in generic)).free_symbols
@@ -85,7 +91,7 @@ class Plan:
 
     def over(self, grid: Grid) -> "Plan":
         """The same plan, for other values on the same axes."""
-        self._constant_tables  # noqa: B018  (It is worked out once, for all the copies.)
+        self._constant_floats  # noqa: B018  (It is worked out once, for all the copies.)
         moved = copy(self)
         moved.grid = grid
         return moved
@@ -125,10 +131,18 @@ class Plan:
         ]
 
     @cached_property
+    def _of_one_axis(self) -> dict[sp.Expr, int]:
+        """The functions in the polynomial that depend on a single axis, each with its place."""
+        return {
+            atom: place for atom in self.ring.atoms for place, s in enumerate(self.symbols) if atom.free_symbols == {s}
+        }
+
+    @cached_property
     def _form(self) -> tuple[RadiusKernel, list[sp.Expr]]:
         ring = self.ring
         guards = self.linearisation.guards
-        functions = [*(atom for atom in ring.atoms if atom.free_symbols), *self._derivatives]
+        others = (atom for atom in ring.atoms if atom.free_symbols and atom not in self._of_one_axis)
+        functions = [*self._of_one_axis, *others, *self._derivatives]
         places = [ring.index(v) if v in ring.generators else None for v in (*self.symbols, *functions)]
         conditions = (guard.expression for guard in (*guards, *self.generic))
         tape = record(
@@ -137,115 +151,89 @@ class Plan:
         solver, own = CellSolver.of(self.equations, self.symbols, self.is_steady) if self.unknowns else (None, [])
         constants = [*own, *tape.constants]
         forms = []
-        mirrored = []
-        shift = [g + 1 if generator == ROOT else g for g, generator in zip(ring.context.gens(), ring.generators)]
+        needs_digits = False
+
+        def tabled(coefficients: list[Polynomial]) -> Rows:
+            found = [numbers_gathered(ring, coefficient, places) for coefficient in coefficients]
+            rows = Rows(tuple(tuple(sorted(row, reverse=True)) for row in found))
+            constants.extend(row[monomial] for row, own in zip(found, rows.monomials) for monomial in own)
+            constants.extend(map(sp.Integer, rows.places))
+            return rows
+
         for factor in self._factors:
-            plain = ring.coefficients(factor, ROOT)
-            mirrored.append(self.region.mirrored(plain) in (plain, [-c for c in plain]))
-            scale = plain[-1].leading_coefficient()
-            form = []
-            for coefficient in ring.coefficients(factor.compose(*shift) / scale, ROOT):
-                terms = _numbers_gathered(ring, coefficient, places)
-                form.append(tuple(sorted(terms, reverse=True)))
-                constants += [terms[monomial] for monomial in form[-1]]
-            forms.append(tuple(form))
-        degree = max([1, *(sum(monomial) for form in forms for monomials in form for monomial in monomials)])
+            plain = ring.coefficients(factor / ring.coefficients(factor, ROOT)[-1].leading_coefficient(), ROOT)
+            pattern, other, is_delicate = centres = self._centres(plain)
+            needs_digits |= is_delicate
+            rows = tabled(newton_form(plain, centres))
+            offset = tabled([1 - other] if pattern is Pattern.BOTH else [])
+            forms.append(FactorForm(rows, self.region.mirrored(plain) in (plain, [-c for c in plain]), pattern, offset))
+        degree = max([1, *(own.degree for form in forms for own in (form.rows, form.offset))])
         kernel = RadiusKernel(
             len(self.axes),
             tuple(forms),
-            tuple(mirrored),
             replace(tape, constants=(sp.S.Zero,) * len(tape.constants)),
             tuple(guard.needs for guard in guards),
             len(self.generic),
             len(self.outputs),
             solver,
-            10.0 ** (_SAFE_EXPONENT / degree),
+            10.0 ** (SAFE_EXPONENT / degree),
             self.region,
+            precise=needs_digits and len(functions) == len(self._of_one_axis),
         )
         return kernel, constants
 
+    def _centres(self, coefficients: list[Polynomial]) -> Centres:
+        if len(coefficients) - 1 <= LOW_DEGREE or isinstance(self.region, MomentDisc):
+            return Centres(Pattern.ONE, self.ring.one)
+        points = []
+        for shares in np.random.default_rng(0).random((_SAMPLED_CELLS, len(self.axes))):
+            floats = (np.nan_to_num(axis.floats[int(share * len(axis))]) for axis, share in zip(self.axes, shares))
+            typical = {
+                symbol: flint.fmpq(*np.float32(value.clip(-1e30, 1e30)).as_integer_ratio())
+                for symbol, value in zip(self.symbols, floats)
+            }
+            points.append([typical.get(generator, flint.fmpq(3, 7)) for generator in self.ring.generators])
+        return best_centres(coefficients, self.ring, self._named, points)
+
     def job(self, cells: Indices | None = None) -> Job:
-        """A job in float64 for any cells, or with twice the digits for the given ones."""
+        """A job for any cells, which is mostly in float64; or with twice the digits for the given ones."""
         kernel = self._form[0]
-        (leading, rest) = self._constant_tables
-        tables = [leading, *map(_safe_floats, self.axes)]
-        if cells is not None:
-            indices = self.grid.indices(cells)
-            needed = (np.unique(indices[position]).tolist() for position in self.positions)
-            remainders = [rest, *map(_remainders, self.axes, tables[1:], needed)]
+        is_precise = kernel.precise or cells is not None
+        tables = [self._constant_floats, *map(safe_floats, self.axes)]
+        places = list(range(len(self.axes)))
+        if is_precise:
+            indices = None if cells is None else self.grid.indices(cells)
+            needed = [
+                range(len(axis)) if indices is None else np.unique(indices[position]).tolist()
+                for position, axis in zip(self.positions, self.axes)
+            ]
+            remainders = [self._constant_remainders, *map(remainders_of, self.axes, tables[1:], needed)]
             tables = [part for pair in zip(tables, remainders) for part in pair]
-        layout = tuple(n for p, axis in zip(self.positions, self.axes) for n in (self.grid.stride(p), len(axis)))
+            for function, place in self._of_one_axis.items():
+                tables.extend(tabulated(function, self.symbols[place], self.axes[place], needed[place]))
+                places.append(place)
+        layout = tuple(n for place in places for n in (self.grid.stride(self.positions[place]), len(self.axes[place])))
         if cells is not None and kernel.solver:  # It is given each cell's solution, which it only certifies again.
             kernel = replace(kernel, solver=replace(kernel.solver, is_steady=False))
-        return Job(replace(kernel, precise=cells is not None), layout, tuple(tables))
+        return Job(replace(kernel, precise=is_precise), layout, tuple(tables))
 
     def job_at(self, points: Floats, precise: bool) -> Job:
         """A job whose cells are the columns of `points`, which has a row for each of the grid's axes."""
-        leading, remainders = self._constant_tables
+        leading = self._constant_floats
         rows = [np.ascontiguousarray(points[position]) for position in self.positions]
         tables = [leading, *rows]
         if precise:
-            tables = [leading, remainders, *(part for row in rows for part in (row, np.zeros(len(row))))]
+            tables = [leading, self._constant_remainders, *(part for row in rows for part in (row, np.zeros(len(row))))]
         return Job(self._search_kernels[precise], (1, points.shape[1]) * len(rows), tuple(tables))
 
     @cached_property
     def _search_kernels(self) -> tuple[RadiusKernel, RadiusKernel]:
-        return self._form[0], replace(self._form[0], precise=True, estimates=True)
+        return replace(self._form[0], precise=False), replace(self._form[0], precise=True, estimates=True)
 
     @cached_property
-    def _constant_tables(self) -> tuple[Floats, Floats]:
-        constants = self._form[1]
-        leading = np.array([_safe_float(constant) for constant in constants])
-        return leading, _remainders(constants, leading, range(len(constants)))
+    def _constant_floats(self) -> Floats:
+        return np.array([safe_float(constant) for constant in self._form[1]])
 
-
-def _numbers_gathered(ring: Ring, polynomial: Polynomial, places: list[int | None]) -> dict[tuple[int, ...], sp.Expr]:
-    """From powers of the generators at `places` to their coefficients. Irrational ones are rounded to 200 bits."""
-    irrationals = [place for place, atom in enumerate(ring.atoms) if not atom.free_symbols]
-    gathered: dict[tuple[int, ...], list[tuple[tuple[int, ...], flint.fmpq]]] = {}
-    for powers, coefficient in polynomial.terms():
-        gathered.setdefault(tuple(0 if p is None else int(powers[p]) for p in places), []).append((powers, coefficient))
-    if not irrationals:
-        return {monomial: from_rational(terms[0][1]) for monomial, terms in gathered.items()}
-    found: dict[tuple[int, ...], sp.Expr] = {}
-    # A sum that 2,048 bits cannot tell from 0 is far below what the kernel's error bounds allow for.
-    for bits in (320, 2048):
-        with precision(bits):
-            balls = {place: ball(ring.atoms[place]) for place in irrationals}
-            for monomial in gathered.keys() - found.keys():
-                terms = gathered[monomial]
-                total: flint.arb = sum(
-                    prod((balls[p] for p in balls for _ in range(powers[p])), start=flint.arb(c)) for powers, c in terms
-                )
-                if total.rel_accuracy_bits() >= 200:
-                    with precision(200):
-                        found[monomial] = from_rational((+total).mid().fmpq())
-                elif bits == 2048 and not abs(total) < flint.arb(10) ** -500:
-                    found[monomial] = sp.Rational(
-                        1, 10**400
-                    )  # Outside the kernel's range, so no cell is decided there.
-    return found
-
-
-def _safe_float(constant: sp.Expr) -> float:
-    """NaN for a number too large or too small for the error bounds, which sends every cell to the exact test."""
-    value = approximate(constant)
-    return value if constant == 0 or 10.0**-_SAFE_EXPONENT < abs(value) < 10.0**_SAFE_EXPONENT else np.nan
-
-
-def _safe_floats(axis: Axis) -> Floats:
-    floats = axis.floats.copy()
-    for index in np.flatnonzero(np.abs(floats) < 1e-300).tolist():
-        floats[index] = _safe_float(axis[index])
-    return floats
-
-
-def _remainders(exact: Sequence[sp.Expr] | Axis, floats: Floats, needed: Sequence[int]) -> Floats:
-    result = np.zeros(len(floats))
-    for index in (index for index in needed if isfinite(floats[index])):
-        value = exact[index]
-        (numerator, denominator) = float(floats[index]).as_integer_ratio()
-        if not value.is_Rational:
-            value = from_rational(accurate(value, 120).mid().fmpq())
-        result[index] = (value.p * denominator - numerator * value.q) / (value.q * denominator)
-    return result
+    @cached_property
+    def _constant_remainders(self) -> Floats:
+        return remainders_of(self._form[1], self._constant_floats, range(len(self._form[1])))

@@ -150,14 +150,14 @@ def _draw_spread(axes: Axes, method: str, across: ArrayLike, values: Sequence[Se
 
 
 def _exploitability_figure(runs: Trials) -> Figure:
-    figure = canvas.new_figure(11, 3.9)
+    figure = canvas.new_figure(12.5, 3.9)
     by_iteration, by_size, by_attacker = figure.subplots(1, 3, sharey=True)
     for method in ATTACKED:
         groups = list(map(runs.over_seeds, runs.sizes(method)))
         values = [list(map(at_papers_size, group)) for group in groups]
         for axes, name in ((by_size, "parameters"), (by_iteration, "iterations"))[: 1 if method in GANS else 2]:
             _draw_spread(axes, method, [np.median([run.scores[name] for run in group]) for group in groups], values)
-        attacks = list(zip(*(run.attacks.attacks for run in runs.over_seeds(method))))
+        attacks = list(zip(*(run.attacks.attacks[:-1] for run in runs.over_seeds(method))))
         _draw_spread(by_attacker, method, range(len(attacks)), [[a.total.value for a in row] for row in attacks])
     size, baseline = runs.gaussian_mixture
     by_size.plot(size, baseline.by(PAPER_WIDTH).total.value, "s", color="black", label="Gaussian mixture")

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import chain
 from math import prod
+from operator import or_
 
 import flint
 import sympy as sp
@@ -11,12 +13,22 @@ from triadyn_symbolic.algebra.ring import Polynomial, Ratio, Ring, bounded_produ
 from triadyn_symbolic.expressions.constants import ball, precision
 
 SparseRow = dict[int, Polynomial]
-_MINORS_UP_TO = 11
+_MOST_MINORS = 2**11
 
 
 def determinant(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
-    """Expansion by shared minors multiplies only small by large, so it wins until its 2ⁿ minors tell."""
-    return _by_minors(rows) if len(rows) <= _MINORS_UP_TO else _by_bareiss(rows)
+    """Expansion by shared minors multiplies only small by large, so it wins until their number tells."""
+    if 2 ** len(rows) <= _MOST_MINORS:
+        return _by_minors(rows, [0] * len(rows))
+    patterns = [[1 << column for column, entry in enumerate(row) if not entry.is_zero()] for row in rows]
+    finished = [(1 << len(rows)) - 1 & ~reduce(or_, chain(*patterns[done + 1 :]), 0) for done in range(len(rows))]
+    minors = {0}
+    total = 0
+    for pattern, needed in zip(patterns, finished):
+        minors = {key | bit for key in minors for bit in pattern if not key & bit and not needed & ~(key | bit)}
+        if (total := total + len(minors)) > _MOST_MINORS:
+            return _by_bareiss(rows)
+    return _by_minors(rows, finished)
 
 
 def determinant_of(matrix: Sequence[Sequence[sp.Expr]]) -> sp.Expr:
@@ -29,14 +41,15 @@ def determinant_of(matrix: Sequence[Sequence[sp.Expr]]) -> sp.Expr:
     return ring.quotient(Ratio.of(whole, prod(scales)), factor=True)
 
 
-def _by_minors(rows: Sequence[Sequence[Polynomial]]) -> Polynomial:
+def _by_minors(rows: Sequence[Sequence[Polynomial]], finished: Sequence[int]) -> Polynomial:
+    """For each row, `finished` has a bit for columns that no later row has, which a minor must then hold."""
     zero = rows[0][0] * 0
     minors = {0: zero + 1}
-    for row in rows:
+    for row, needed in zip(rows, finished):
         larger: dict[int, Polynomial] = {}
         for columns, minor in minors.items():
             for column, entry in enumerate(row):
-                if not columns >> column & 1 and not entry.is_zero():
+                if not (columns >> column & 1 or needed & ~(columns | 1 << column) or entry.is_zero()):
                     term = bounded_product(-entry if (columns >> column).bit_count() % 2 else entry, minor)
                     key = columns | 1 << column
                     larger[key] = larger[key] + term if key in larger else term
