@@ -268,3 +268,15 @@ def test_a_module_s_frozen_weights_stay_and_a_loss_that_ignores_its_weights_is_r
     assert td.stability(td.Dynamics(game, td.GradientDescent(0.01))).roots == pytest.approx([0.9])
     with pytest.raises(td.InputError, match="functional_call"):
         td.Game.from_functions({"n": lambda w: model(x).square().sum()}, {"n": model})
+
+
+def test_an_untrained_network_does_not_drift_to_where_its_unit_saturates():
+    """The labels are exact, so the weights that made them are the minimum."""
+    x, truth = np.random.default_rng(0).normal(size=(200, 3)), np.array([1, -2, 0.5])
+
+    def loss(weights):
+        return jnp.mean((jnp.tanh(x @ weights["w"]) - np.tanh(x @ truth)) ** 2)
+
+    game = td.Game.from_functions({"w": loss}, near={"w": jnp.array([0.06, -0.2, -0.5])})
+    found = td.stability(td.Dynamics(game, td.GradientDescent(0.1)))
+    assert found.verdict == "stable" and found.equilibrium["w"] == pytest.approx(truth)

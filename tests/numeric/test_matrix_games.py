@@ -174,11 +174,11 @@ def test_an_ill_conditioned_radius_shows_its_error():
 
 @pytest.mark.slow
 def test_tuning_on_the_full_spectrum_of_a_large_game():
+    """The players' rules differ, so no structure spares the full matrix."""
     turn = np.linalg.qr(np.random.default_rng(1).normal(size=(200, 200))).Q
-    game, reports = td.games.quadratic(turn * np.linspace(1, 9, 200) @ turn.T, sizes={"x": 200}), []
-    best = td.tune(
-        td.Dynamics(game, td.Nesterov(beta=0)), over={"eta": (0, 1)}, progress=lambda *done: reports.append(done)
-    )
+    game, reports = td.games.quadratic(turn * np.linspace(1, 9, 200) @ turn.T, sizes={"x": 150, "y": 50}), []
+    dynamics = td.Dynamics(game, [td.Nesterov(beta=0), td.HeavyBall(beta=0)], "simultaneous")
+    best = td.tune(dynamics, over={"eta": (0, 1)}, progress=lambda *done: reports.append(done))
     assert (best.values["eta"], best.radius) == pytest.approx((0.2, 0.8), abs=1e-5)
     assert 20 < len(reports) <= reports[-1][1]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import triadyn as td
 from triadyn.cli import options, output
 from triadyn.cli.jobs import large_job
-from triadyn.cli.options import Request, is_range, read_bounds, takes_a_study
+from triadyn.cli.options import Request, read_bounds, takes_a_study
 from triadyn_core.errors import InputError
 from triadyn_core.json_types import JsonObject
 from triadyn_numeric.storage.files import DATA_SUFFIXES, FIGURE_SUFFIXES
@@ -44,9 +44,7 @@ def equilibria(
 ) -> None:
     """Every equilibrium, where it exists, and with values its verdict and type. Writes .md, .tex, .html or .txt."""
     paths = output.checked(outputs, output.DOCUMENT_SUFFIXES)
-    if many := [name for name, value in request.given.items() if is_range(value)]:
-        raise InputError(f"{many[0]} has many values, but this command takes one. For many, use equilibrium-map.")
-    chosen = request.study(ranges=False)
+    chosen = request.study(ranges=False, for_many="equilibrium-map")
     found = td.equilibria(chosen.system, chosen.values, within=read_bounds(within))
     rows = [_facts(point, chosen) for point in found] if as_json else []
     output.show(found, {"equilibria": rows, "is_complete": found.is_complete, "generic": found.generic}, as_json)

@@ -124,7 +124,7 @@ class Request:
         changes |= {key: value for key, value in flags.items() if value is not None}
         return amended(find_table(self.source), changes, self.given)
 
-    def study(self, stored: bool = True, ranges: bool = True) -> "Study":
+    def study(self, stored: bool = True, ranges: bool = True, for_many: str = "map or sweep") -> "Study":
         """`stored` keeps the file's values, and `ranges` keeps those of them that are ranges."""
         from triadyn.study import study_from
 
@@ -137,7 +137,7 @@ class Request:
             if name in given or (stored and name not in overridden and (ranges or not is_range(value)))
         }
         if not ranges and (many := [name for name, value in kept.items() if is_range(value)]):
-            raise InputError(f"{many[0]} has many values, but this command takes one. For many, use map or sweep.")
+            raise InputError(f"{many[0]} has many values, but this command takes one. For many, use {for_many}.")
         return replace(study, values=kept, system=self._placed(study.system, kept))
 
     def _placed(self, system: "System", values: JsonObject) -> "System":

@@ -14,7 +14,8 @@ from triadyn_numeric.matrices.game import ArrayGame
 from triadyn_numeric.matrices.rank import EPSILON, Decomposition
 
 _STEPS = 500
-_SECONDS = 120
+_FLOW_STEPS = 100
+_SECONDS = 60
 _EXACT = 1e-9
 """How far from an equilibrium, relative to the weights, a given point may be."""
 _FOUND = 1e-4
@@ -48,11 +49,15 @@ class _Newton:
         self.product = tangents(point).gradients
         self.jacobian = None if game.is_matrix_free else game.second_order_part(point).jacobian
 
-    def step(self, residual: Floats, accuracy: float = 1e-6) -> Floats:
+    def step(self, residual: Floats, accuracy: float = 1e-6, shift: float = 0) -> Floats:
+        """With a shift, it is an implicit step of the gradient flow that lasts 1/shift."""
         if self.jacobian is not None:
-            return Decomposition(self.jacobian, self.game.precision).solve(residual)
-        shape = (len(residual),) * 2
-        operator = scipy.sparse.linalg.LinearOperator(shape, lambda v: self.product(v.reshape(-1, 1)), dtype=float)
+            return Decomposition(self.jacobian + shift * np.eye(len(residual)), self.game.precision).solve(residual)
+
+        def shifted(vector: Floats) -> Floats:
+            return np.asarray(self.product(vector.reshape(-1, 1)) + shift * vector.reshape(-1, 1))
+
+        operator = scipy.sparse.linalg.LinearOperator((len(residual),) * 2, shifted, dtype=float)
         found = scipy.sparse.linalg.gmres(operator, residual[:, 0], rtol=accuracy, restart=40, maxiter=25)[0]
         return np.asarray(found[:, None])
 
@@ -90,6 +95,27 @@ def _searched(game: ArrayGame, tangents: Tangents, point: Floats, scale: float) 
     return point
 
 
+def _flowed(game: ArrayGame, tangents: Tangents, point: Floats, scale: float) -> Floats:
+    """Follows the gradient flow, in steps that last longer as the gradients shrink (pseudo-transient continuation)."""
+    deadline = monotonic() + _SECONDS
+    for _ in range(_FLOW_STEPS):
+        residual = game.gradients(point)
+        newton = _Newton(game, tangents, point)
+        if not residual.any() or monotonic() > deadline or not np.isfinite(newton.product(residual)).all():
+            break
+        step = newton.step(residual, 1e-2, shift=2 * _norm(residual) / scale)
+        if not _FOUND * scale < _norm(step) < np.inf:
+            break
+        point = point - step * min(1, scale / 2 / _norm(step))
+    return point
+
+
+def _ends(game: ArrayGame, tangents: Tangents, start: Floats, scale: float) -> Iterator[Floats]:
+    """Newton's method finds the nearest equilibrium, but from afar it drifts to where units saturate."""
+    yield _searched(game, tangents, start, scale)
+    yield _searched(game, tangents, _flowed(game, tangents, start, scale), scale)
+
+
 def _is_resting(newton: _Newton, residual: Floats, scale: float, reach: float) -> tuple[bool, Floats]:
     """Whether Newton's step is shorter than `reach` and explains the residual; and that step."""
     stiffness = _norm(newton.product(np.random.default_rng(0).normal(size=residual.shape)))
@@ -101,15 +127,14 @@ def _is_resting(newton: _Newton, residual: Floats, scale: float, reach: float) -
 
 
 def located(game: ArrayGame, tangents: Tangents, start: Floats, is_given: bool) -> Location:
-    scale = _norm(start) or 1
     with np.errstate(all="ignore"):
-        point = start if is_given else _searched(game, tangents, start, scale)
-        scale = max(scale, _norm(point))
-        residual = game.gradients(point)
-        newton = _Newton(game, tangents, point)
-        is_resting, step = _is_resting(newton, residual, scale, _EXACT if is_given else _FOUND)
-        if is_resting:
-            return Location(point, _norm(residual), _doubt(newton, tangents, point, step, scale))
+        for point in [start] if is_given else _ends(game, tangents, start, _norm(start) or 1):
+            scale = max(_norm(start) or 1, _norm(point))
+            residual = game.gradients(point)
+            newton = _Newton(game, tangents, point)
+            is_resting, step = _is_resting(newton, residual, scale, _EXACT if is_given else _FOUND)
+            if is_resting:
+                return Location(point, _norm(residual), _doubt(newton, tangents, point, step, scale))
     if is_given:
         return Location(point, _norm(residual), AWAY)
     raise EquilibriumError(

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import groupby
+from math import inf
+from operator import and_, mul
 
 from triadyn_numeric.lanes.base import Buffer, Carry, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Bounded, Single
 from triadyn_numeric.maps.centres import Pattern
+from triadyn_numeric.maps.tables import SAFE_EXPONENT
 
 _UNDERFLOW = 1e-170
 """What a product with a tiny function may lose, once it is multiplied by the largest safe monomial."""
 _MOST_UNROLLED = 120
+_LOW_TOTAL_DEGREE = 10
 Monomial = tuple[int, ...]
 _Terms = list[tuple[Monomial, Value]]
 
@@ -92,13 +96,25 @@ class Coefficients:
         self.sizes = [lanes.abs(numbers.lead(variable)) for variable in self.variables]
         self.largest = [*self.sizes[: len(exact)], *(lanes.abs(f.value) + f.error for f in functions)]
 
-    def are_in_range(self, safe_size: float) -> Value:
-        is_safe = self.lanes.full(0) < 1
-        for place, size in enumerate(self.largest):
-            is_safe = is_safe & (size < safe_size)
-            if place < self.exact:
-                is_safe = is_safe & ((size > 1 / safe_size) | (size <= 0))
-        return is_safe
+    def are_in_range(self, forms: Sequence[FactorForm]) -> Value:
+        """Whether no monomial can overflow or underflow."""
+        lanes = self.lanes
+        every = [rows for form in forms for rows in (form.rows, form.offset)]
+        degree = max([1, *(rows.degree for rows in every)])
+        smallest = [lanes.where(size <= 0, 1.0, size) for size in self.largest[: self.exact]]
+        safe_size = 10.0 ** (SAFE_EXPONENT / degree)
+        tests = [*(size < safe_size for size in self.largest), *(size > 1 / safe_size for size in smallest)]
+        is_safe = reduce(and_, tests, lanes.full(0) < 1)
+        if degree <= _LOW_TOTAL_DEGREE:
+            return is_safe
+        # A small step has a small share of a high degree.
+        highest = tuple(map(max, zip(*(monomial for rows in every for row in rows.monomials for monomial in row))))
+        most, least = (
+            reduce(mul, (bound(size, 1.0) for size, power in zip(sizes, highest) for _ in range(power)), lanes.full(1))
+            for bound, sizes in ((lanes.maximum, self.largest), (lanes.minimum, smallest))
+        )
+        is_finite = sum(self.largest, lanes.full(0)) < inf
+        return is_safe | (is_finite & (most < 10.0**SAFE_EXPONENT) & (least > 10.0**-SAFE_EXPONENT))
 
     def of(self, form: FactorForm) -> CellPolynomial:
         per_term = self.numbers.roundings_of_term

@@ -39,8 +39,6 @@ class RadiusKernel:
     generic: int
     outputs: int
     solver: CellSolver | None
-    safe_size: float
-    """Variables within this factor of 1, or zero, cannot make a monomial overflow or underflow."""
     region: StabilityRegion
     precise: bool = False
     estimates: bool = False
@@ -82,7 +80,7 @@ class RadiusKernel:
             first = len(self.tape.constants) + (len(self.solver.tape.constants) if self.solver else 0)
             coefficients = Coefficients(numbers, constants, first, axes, found[len(axes) - self.axes : first_guard])
             factors = list(map(coefficients.of, self.factors))
-            is_accurate = coefficients.are_in_range(self.safe_size)
+            is_accurate = coefficients.are_in_range(self.factors)
             finder = (
                 PerronFinder(lanes, numbers, factors, self.region.rounds)
                 if is_perron

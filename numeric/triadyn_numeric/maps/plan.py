@@ -16,7 +16,6 @@ from triadyn_numeric.maps.coefficients import FactorForm, Rows
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN, RadiusKernel
 from triadyn_numeric.maps.solver import CellSolver
 from triadyn_numeric.maps.tables import (
-    SAFE_EXPONENT,
     numbers_gathered,
     remainders_of,
     safe_float,
@@ -167,7 +166,6 @@ class Plan:
             rows = tabled(newton_form(plain, centres))
             offset = tabled([1 - other] if pattern is Pattern.BOTH else [])
             forms.append(FactorForm(rows, self.region.mirrored(plain) in (plain, [-c for c in plain]), pattern, offset))
-        degree = max([1, *(own.degree for form in forms for own in (form.rows, form.offset))])
         kernel = RadiusKernel(
             len(self.axes),
             tuple(forms),
@@ -176,7 +174,6 @@ class Plan:
             len(self.generic),
             len(self.outputs),
             solver,
-            10.0 ** (SAFE_EXPONENT / degree),
             self.region,
             precise=needs_digits and len(functions) == len(self._of_one_axis),
         )
