@@ -4,7 +4,7 @@ CORE := .venv/.core
 READY := .venv/.ready
 REGION := dual-bilinear eta=0.02 beta_theta=-1:1:201 beta_phi=-1:1:201 beta_psi=0
 
-.PHONY: demo torch test slow lint wheel lowest bench paper published docs gallery lock
+.PHONY: demo torch test slow lint wheel lowest bench bench-gpu paper published docs gallery lock
 
 demo: $(CORE)
 	mkdir -p demo
@@ -47,6 +47,10 @@ lowest: $(READY)
 bench: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c requirements.lock --group bench
 	for script in features maps drawn equilibria sweeps attractors noise matrices own_games large_jobs gans pnm; do $(BIN)/python benchmarks/$$script.py || exit; done
+
+# It needs a Python that has CuPy and JAX for the GPU, which are too large and too particular for the lock file.
+bench-gpu:
+	$(PYTHON) benchmarks/gpu.py
 
 paper: $(READY)
 	$(BIN)/triadyn paper --gans -o reports/paper

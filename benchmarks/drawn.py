@@ -10,7 +10,7 @@ import signal
 import sys
 import tempfile
 import time
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Before JAX starts its threads.
@@ -47,10 +47,30 @@ def drawn(rng, side):
     return source, values
 
 
+class Impatience(BaseException):
+    """Not an Exception, so that no library catches it."""
+
+
 def timed(call):
+    """Its seconds and its result."""
+
+    def give_up(*_):
+        raise Impatience
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(PATIENCE)
     start = time.perf_counter()
-    result = call()
+    try:
+        result = call()
+    finally:
+        signal.alarm(0)
     return time.perf_counter() - start, result
+
+
+def closed_form_peer(system, values):
+    radii = peers.radius_function(td.update_matrix(system), values)
+    radii(*(axis[:1] for axis in peers.axes(values)))
+    return radii
 
 
 def map_ratio(system, values):
@@ -61,9 +81,8 @@ def map_ratio(system, values):
     ours = best_time(lambda: td.radius_map(system, values), 2, warm_up=False) if first < 5 else first
     start = [np.median(region[name].values[is_defined]) if name in region else 0.0 for name in system.variables]
     try:
-        radii = peers.radius_function(td.update_matrix(system), values)
-        radii(*(axis[:1] for axis in peers.axes(values)))
-    except Exception:  # It has no closed form, or none that NumPy can evaluate.
+        _, radii = timed(lambda: closed_form_peer(system, values))
+    except (Exception, Impatience):  # It has no closed form, or none that NumPy can evaluate.
         radii = peers.resting_radii(system.step_map, values, start)
     cells = [axis[:: max(1, is_defined.size // PEER_CELLS)] for axis in peers.axes(values)]
     peer = best_time(lambda: radii(*cells), 2) * is_defined.size / len(cells[0])
@@ -83,23 +102,16 @@ def sweep_ratio(system, values, steps=4000):
 
 
 def measured(ratio_of, sides, rng):
-    """Systems that triadyn refuses are drawn again. One that it cannot finish in time counts as 0."""
-
-    def too_slow(*_):
-        raise TimeoutError
-
-    signal.signal(signal.SIGALRM, too_slow)
-    for _ in count():
+    """Systems that either side refuses are drawn again. One that it cannot finish in time counts as 0."""
+    while True:
         source, values = drawn(rng, rng.choice(sides))
-        signal.alarm(PATIENCE)
         try:
             with np.errstate(all="ignore"):
                 found = ratio_of(eval(source), values) if values else None
-        except td.InputError:
+        except (td.InputError, np.linalg.LinAlgError):
             found = None
-        except TimeoutError:
+        except Impatience:
             found = 0, np.nan, PATIENCE
-        signal.alarm(0)
         if found:
             print(f"{found[0]:.2f}× {found[1]:.3f} s, first {found[2]:+.1f} s: {source}, {values}", file=sys.stderr)
             yield found
@@ -112,7 +124,7 @@ def main(seed):
         ("sweeps", sweep_ratio, (50, 100), SWEEPS, 2),
     ):
         ratios, _, delays = np.transpose(list(islice(measured(ratio_of, sides, random.Random(seed)), many)))
-        spread = (f"{ratio:.2g}×" for ratio in np.percentile(ratios, [0, 10, 50]))
+        spread = (f"{ratio:.3g}×" for ratio in np.percentile(ratios, [0, 10, 50]))
         row(f"{many} {name}", *spread, f"{np.sum(ratios < target)} under {target}×", np.sum(delays > 3))
 
 

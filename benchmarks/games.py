@@ -1,10 +1,17 @@
-"""The games that the benchmarks play, as text. All rest at the origin."""
+"""The games that the benchmarks play, as text."""
 
 import random
 
 DUAL = {"x": "-x*(y + z)", "y": "x*y", "z": "x*z"}
 BILINEAR = {"x": "-x*y", "y": "x*y"}
 TRILINEAR = {"x": "-x*y*z", "y": "x*y*z", "z": "x*y*z"}
+LOGISTIC = {"x": "-log(1 + exp(x*(y + z)))", "y": "log(1 + exp(x*y))", "z": "log(1 + exp(x*z))"}
+WAVY = {"x": "sin(x)*cos(y) + sqrt(2)*x*z", "y": "y*tanh(z) - x*y", "z": "sqrt(1 + z^2) - z*x"}
+
+
+def ring(players):
+    """Player i pays x_i²/(i + 2) + x_i·(x_{i+1} − x_{i−1})."""
+    return {f"x{i}": f"x{i}^2/{i + 2} + x{i}*(x{(i + 1) % players} - x{(i - 1) % players})" for i in range(players)}
 
 
 def dense(players):

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import peers
 from common import best_time, header, row
-from games import TRILINEAR
+from games import LOGISTIC, TRILINEAR, WAVY
 
 import triadyn as td
 
@@ -13,8 +13,6 @@ ALL_CORES = os.sched_getaffinity(0)
 os.sched_setaffinity(0, [min(ALL_CORES)])  # Before JAX starts its threads.
 START = [1, 0.8, 0.6]
 ORDERS = {"simultaneous": [["x", "y", "z"]], "alternating": None, "x > y, z": [["x"], ["y", "z"]]}
-LOGISTIC = {"x": "-log(1 + exp(x*(y + z)))", "y": "log(1 + exp(x*y))", "z": "log(1 + exp(x*z))"}
-WAVY = {"x": "sin(x)*cos(y) + sqrt(2)*x*z", "y": "y*tanh(z) - x*y", "z": "sqrt(1 + z^2) - z*x"}
 
 
 def cycle(degree):

@@ -3,12 +3,17 @@
 import ctypes
 import subprocess
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=lambda: 1))
+cuda = SimpleNamespace(
+    runtime=SimpleNamespace(getDeviceCount=lambda: 1),
+    Stream=lambda non_blocking: nullcontext(),
+    alloc_pinned_memory=bytearray,
+)
 _PRELUDE = """
 #include <math.h>
 #include <string.h>
@@ -51,6 +56,9 @@ class RawKernel:
             source.write_text(_PRELUDE + code.replace('extern "C"', "") + _LAUNCH % (name, memories))
             subprocess.run(["cc", "-O1", fusing, "-shared", "-fPIC", source, "-o", library, "-lm"], check=True)
             self.launch = ctypes.CDLL(str(library)).launch
+
+    def compile(self):
+        pass
 
     def __call__(self, grid, block, arguments):
         lanes, *arrays = arguments

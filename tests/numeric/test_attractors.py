@@ -94,7 +94,7 @@ def test_figures():
 @ENGINES
 @pytest.mark.parametrize("steps", [1999, 2400])
 def test_dropping_the_runs_that_repeat_changes_no_bit(engine, steps, monkeypatch):
-    monkeypatch.setattr(batches, "_LEAST_WORK", 1)
+    monkeypatch.setattr(batches, "_LEAST_WORK", dict.fromkeys(batches.Engine, 1))
     run = {"values": {"a": td.span(0, 1.5, 700), "b": 0.3}, "start": [0.1, 0.1], "steps": steps, "engine": engine}
     dropped, kept = td.sweep(HENON, **run), td.sweep(HENON, **run, tail=1)
     assert all(dropped[name].equals(kept[name]) for name in dropped) and (dropped.period == 7).any()

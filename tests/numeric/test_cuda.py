@@ -67,4 +67,4 @@ def test_without_nvrtc_the_command_says_what_to_install(error, cli, monkeypatch)
     vars(broken).update(cuda=host_cupy.cuda, empty=host_cupy.empty, RawKernel=lambda *_, **__: launch)
     monkeypatch.setitem(sys.modules, "cupy", broken)
     status, _, err = cli("map", "bilinear", "eta=0:1:5", "beta=0", "--engine", "cuda")
-    assert status == 2 and "libnvrtc" in err and "Install the CUDA 12 toolkit" in err
+    assert status == 2 and "libnvrtc" in err and "Install the CUDA toolkit" in err

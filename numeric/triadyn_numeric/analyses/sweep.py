@@ -237,7 +237,7 @@ def _swept(
         hand = hands[batch.number]
         while batch.tail:
             place, positions = batch.tail.pop()
-            tails[place, :, hand] = positions
+            tails[place : place + len(positions), :, hand] = positions
         if found := batch.finish:
             states[:, hand] = found.states[: len(states)]
             periods[hand] = found.cycles[0]

@@ -77,10 +77,11 @@ class Lanes:
         raise NotImplementedError
 
     def uniform(self, buffer: Buffer, index: int) -> Value:
-        """One entry, in every lane."""
+        """One entry, in every lane, of a buffer that the kernel does not write."""
         raise NotImplementedError
 
     def gather(self, buffer: Buffer, indices: Value) -> Value:
+        """Here and in `scatter`, the indices are below 2³¹."""
         raise NotImplementedError
 
     def scatter(self, buffer: Buffer, indices: Value, value: Value) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from math import gcd
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from triadyn_numeric.lanes import gpu
 from triadyn_numeric.lanes.arrays import ArrayLanes
 from triadyn_numeric.lanes.base import Kernel
 
-GPU_THREADS = 1 << 18
-"""About as many as a large GPU holds at once."""
+GPU_THREADS = 1 << 16
+"""Those of one launch. A few launches at a time fill a large GPU, while the host prepares others."""
+_EXTENSIONS = np.show_config("dicts")["SIMD Extensions"].get("found", ())
+VECTOR = 8 if {"AVX512F", "X86_V4"}.intersection(_EXTENSIONS) else 4
+"""How many lanes fill one of the CPU's registers."""
 
 
 class Engine(StrEnum):
@@ -41,6 +45,16 @@ class Engine(StrEnum):
             passes = -(-items // GPU_THREADS)
             return -(-items // passes)
         return items if self is Engine.NUMPY else kernel.width
+
+    def pieces(self, kernel: Kernel, lines: int, length: int) -> int:
+        """Into how many parts to cut each of some lines of work, so that no lane is idle."""
+        if self is Engine.NUMBA:
+            return min(length, kernel.width // gcd(lines, kernel.width) if lines < 4 * kernel.width else 1)
+        return length if self is Engine.NUMPY else max(1, min(length, GPU_THREADS // lines))
+
+    def empty(self, *shape: int) -> Floats:
+        """For a kernel's results."""
+        return gpu.pinned(shape) if self is Engine.CUDA else np.empty(shape)
 
     def run(self, kernel: Kernel, width: int, buffers: Sequence[Floats]) -> None:
         if self is Engine.NUMPY:

@@ -1,12 +1,15 @@
 """Traces a kernel into LLVM's text form, with one vector instruction for each operation."""
 
 import platform
+import re
 import struct
 from collections.abc import Callable
+from operator import eq
 
 from triadyn_numeric.lanes.base import Bitwise, Buffer, Carry, Kernel, Shelf, Value
 from triadyn_numeric.lanes.traced import Register, TracedLanes
 
+_NAME = re.compile(r"%v\d+")
 _FLUSH_SUBNORMALS = 0x8040
 _INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv", "&": "and", "|": "or"}
 _INSTRUCTIONS |= {"<": "fcmp olt", "<=": "fcmp ole", ">": "fcmp ogt", ">=": "fcmp oge"}
@@ -23,6 +26,10 @@ class VectorLanes(TracedLanes):
         self.real, self.mask, self.whole = (f"<{width} x {kind}>" for kind in ("double", "i1", "i64"))
         self.block = "entry"
         self.shelves: list[str] = []
+        self.loops: tuple[int, ...] = ()
+        """For each open loop, the outermost first, the spare line in front of it."""
+        self.homes: dict[str, tuple[int, ...]] = {}
+        """The loops in which each value is computed."""
         self.declarations: dict[str, None] = {}
         self.lane = Register(self, f"<{', '.join(_double(lane) for lane in range(width))}>")
         self.where = lambda mask, a, b: self.value(f"select {self.mask} {mask.name}, {self._typed(a, b)}")
@@ -37,11 +44,22 @@ class VectorLanes(TracedLanes):
             )
         return self.emit(f"{_INSTRUCTIONS[sign]} {self.mask if sign in '&|' else self.real} {', '.join(operands)}")
 
+    def _new_name(self, home: tuple[int, ...]) -> str:
+        self.homes[name := f"%v{len(self.homes)}"] = home
+        return name
+
     def emit(self, instruction: str, pure: bool = True) -> str:
-        if not pure or instruction not in self.known:
-            self.known[instruction] = f"%v{len(self.lines)}"
-            self.lines.append(f"%v{len(self.lines)} = {instruction}")
-        return self.known[instruction]
+        """A pure one goes in front of every loop that does not change its operands."""
+        if pure and instruction in self.known:
+            return self.known[instruction]
+        homes = [self.homes[name] for name in _NAME.findall(instruction)] if pure else [self.loops]
+        depth = max((sum(map(eq, home, self.loops)) for home in homes), default=0)
+        self.known[instruction] = name = self._new_name(self.loops[:depth])
+        if depth == len(self.loops):
+            self.lines.append(f"{name} = {instruction}")
+        else:
+            self.lines[self.loops[depth]] += f"{name} = {instruction}\n"
+        return name
 
     def value(self, instruction: str, pure: bool = True) -> Register:
         return Register(self, self.emit(instruction, pure))
@@ -87,15 +105,17 @@ class VectorLanes(TracedLanes):
         return self.emit(f"getelementptr double, ptr {buffer}, i64 {index}")
 
     def _addresses(self, buffer: Buffer, indices: Value) -> list[str]:
-        whole = self.emit(f"fptosi {self._typed(indices)} to {self.whole}")
-        lanes = (self.emit(f"extractelement {self.whole} {whole}, i64 {lane}") for lane in range(self.width))
-        return [self._address(buffer, index) for index in lanes]
+        """Only AVX-512 converts a whole vector to 64-bit integers."""
+        short = f"<{self.width} x i32>"
+        whole = self.emit(f"fptosi {self._typed(indices)} to {short}")
+        lanes = (self.emit(f"extractelement {short} {whole}, i64 {lane}") for lane in range(self.width))
+        return [self._address(buffer, self.emit(f"zext i32 {index} to i64")) for index in lanes]
 
     def broadcast(self, buffer: Buffer, indices: Value) -> Value:
         return self.uniform(buffer, self._first(indices))
 
     def uniform(self, buffer: Buffer, index: int | str) -> Value:
-        number = self.emit(f"load double, ptr {self._address(buffer, index)}", pure=False)
+        number = self.emit(f"load double, ptr {self._address(buffer, index)}", pure=isinstance(index, int))
         first = self.emit(f"insertelement {self.real} poison, double {number}, i64 0")
         return self.value(
             f"shufflevector {self.real} {first}, {self.real} poison, <{self.width} x i32> zeroinitializer"
@@ -140,25 +160,29 @@ class VectorLanes(TracedLanes):
         self.lines += [branch, f"{label}:"]
         self.block = label
 
-    def _open_loop(self, carry: Carry, spare: int) -> tuple[str, int, Carry, Callable[[Carry], None]]:
+    def _open_loop(self, carry: Carry) -> tuple[str, Carry, Callable[[Carry], None]]:
         """Start a block whose inputs come from `carry` first, and later from what is passed to the returned
         function."""
         before = self.block
         head = f"loop{len(self.lines)}"
+        self.loops += (len(self.lines),)
+        self.lines.append("")
         self._begin(head, f"br label %{head}")
-        first = len(self.lines)
-        self.lines += [""] * (len(carry) + spare)
+        line = len(self.lines)
+        self.lines.append("")
+        inside = [Register(self, self._new_name(self.loops)) for _ in carry]
 
         def close(again: Carry) -> None:
-            for line, (old, new) in enumerate(zip(carry, again), first):
-                self.lines[line] = (
-                    f"%v{line} = phi {self.real} [{self.name(old)}, %{before}], [{self.name(new)}, %{self.block}]"
-                )
+            self.loops = self.loops[:-1]
+            self.lines[line] = "\n".join(
+                f"{own.name} = phi {self.real} [{self.name(old)}, %{before}], [{self.name(new)}, %{self.block}]"
+                for own, old, new in zip(inside, carry, again)
+            )
 
-        return head, first + len(carry), [Register(self, f"%v{first + i}") for i in range(len(carry))], close
+        return head, inside, close
 
     def loop(self, body: Callable[[Carry], tuple[Carry, Value]], carry: Carry) -> Carry:
-        head, _, inside, close = self._open_loop(carry, 0)
+        head, inside, close = self._open_loop(carry)
         carry, mask = body(inside)
         again = self.emit(self.call("i1", f"llvm.vector.reduce.or.v{self.width}i1", [(self.mask, mask.name)]))
         close(carry)
@@ -168,14 +192,17 @@ class VectorLanes(TracedLanes):
     def repeat(self, times: Value, body: Callable[[Carry], Carry], carry: Carry) -> Carry:
         total = self._first(times)
         before = self.block
-        head, counter, inside, close = self._open_loop(carry, 1)
-        again = self.emit(f"icmp sgt i64 %v{counter}, 0")
+        head, inside, close = self._open_loop(carry)
+        counter = self._new_name(self.loops)
+        line = len(self.lines)
+        self.lines.append("")
+        again = self.emit(f"icmp sgt i64 {counter}, 0")
         known = dict(self.known)  # The body may not run, so nothing after it may reuse its results.
         self._begin(f"{head}.body", f"br i1 {again}, label %{head}.body, label %{head}.end")
         carry = body(inside)
-        left = self.emit(f"sub i64 %v{counter}, 1")
+        left = self.emit(f"sub i64 {counter}, 1")
         close(carry)
-        self.lines[counter] = f"%v{counter} = phi i64 [{total}, %{before}], [{left}, %{self.block}]"
+        self.lines[line] = f"{counter} = phi i64 [{total}, %{before}], [{left}, %{self.block}]"
         self._begin(f"{head}.end", f"br label %{head}")
         self.known = known
         return inside

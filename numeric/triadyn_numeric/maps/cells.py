@@ -3,24 +3,27 @@
 Results are tables with a column for each cell. The first row is the margin, and the others are the plan's outputs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from math import prod
+from typing import TypeVar
 
 import numpy as np
 
 from triadyn_core.arrays import Floats, Indices
-from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.lanes.engine import VECTOR, Engine
 from triadyn_numeric.maps.exact import are_on_boundary, enclosed_margins, exact_margins
-from triadyn_numeric.maps.plan import Job, Plan
+from triadyn_numeric.maps.plan import CELLS_IN_A_BLOCK, Job, Plan
 from triadyn_numeric.maps.planes import fullest_plane
-from triadyn_numeric.support.grid import Grid
-from triadyn_numeric.support.workers import EXECUTOR_TASKS, results
+from triadyn_numeric.support.grid import Grid, Points, chunk_shape, windows
+from triadyn_numeric.support.workers import EXECUTOR_TASKS, cores, results
 
-_CHUNK = {Engine.NUMBA: 1 << 15, Engine.NUMPY: 1 << 12, Engine.CUDA: 1 << 22}
+T = TypeVar("T")
+_CHUNK = {Engine.NUMBA: CELLS_IN_A_BLOCK, Engine.NUMPY: 1 << 12, Engine.CUDA: 1 << 20}
+_LONG_LINE = 200
 _EXECUTOR_TASK = 1 << 19
 _PRECISE_FROM = {Engine.NUMBA: 12, Engine.NUMPY: 500}
 _PLANE_FROM = {Engine.NUMBA: 40, Engine.NUMPY: 150}
@@ -28,11 +31,13 @@ _PLANE_FROM = {Engine.NUMBA: 40, Engine.NUMPY: 150}
 
 @dataclass(frozen=True)
 class CellRange:
-    """Consecutive cells that form whole rows of the given length."""
+    """Consecutive cells that form whole lines."""
 
     first: int
     count: int
-    row: int
+    stride: int
+    length: int
+    """That of a line, whose cells are `stride` apart."""
 
     @property
     def cells(self) -> slice:
@@ -55,20 +60,26 @@ class Runner:
         return job if self.is_exact else replace(job, kernel=replace(job.kernel, estimates=True))
 
     def blocks(
-        self, plan: Plan, start: Floats | None = None, is_warm: bool = False
-    ) -> Iterator[tuple[CellRange, Floats]]:
-        """The whole grid through the kernel. Newton's method, if the plan has it, begins at the column `start`."""
+        self, plan: Plan, use: Callable[[CellRange, Floats], T], start: Floats | None = None, is_warm: bool = False
+    ) -> Iterator[T]:
+        """`use` of each block of the grid and its table, perhaps on several threads at once.
+
+        Newton's method, if the plan has it, begins at the column `start`.
+        """
         job = replace(self._suited(plan.job()), is_warm=is_warm)
-        size = plan.grid.size
-        shape = plan.grid.shape
-        rows = (prod(shape[axis:]) for axis in reversed(range(1, len(shape))))
-        row = next((row for row in rows if job.kernel.width <= row <= _CHUNK[self.engine] // 8), 1)
-        step = _CHUNK[self.engine] // row * row
-        blocks = [CellRange(first, min(step, size - first), row) for first in range(0, size, step)]
+        blocks = list(_blocks(plan, _CHUNK[self.engine]))
+        if self.executor is None:
+
+            def used(block: CellRange) -> T:
+                return use(block, table_of(job, self.engine, block, start))
+
+            # Other threads pay only with other cores, or where Ctrl-C would have to wait for a long kernel.
+            is_plain = job.kernel.width > VECTOR and min(cores(), len(blocks)) == 1
+            return map(used, blocks) if is_plain else results(used, zip(blocks), None)
         # Another process must get more at a time, but the blocks stay the same so that the roundings do.
-        together = max(1, min(_EXECUTOR_TASK // step, len(blocks) // EXECUTOR_TASKS)) if self.executor else 1
+        together = max(1, min(_EXECUTOR_TASK // blocks[0].count, len(blocks) // EXECUTOR_TASKS))
         tasks = ((job, self.engine, blocks[k : k + together], start) for k in range(0, len(blocks), together))
-        return zip(blocks, chain.from_iterable(results(_tables_of_blocks, tasks, self.executor)))
+        return map(use, blocks, chain.from_iterable(results(_tables_of_blocks, tasks, self.executor)))
 
     def through_kernel(self, job: Job, cells: Indices, starts: Floats | None = None) -> Floats:
         """`starts` has a column for each cell."""
@@ -120,6 +131,16 @@ class Runner:
         return margins
 
 
+def _blocks(plan: Plan, cells: int) -> Iterator[CellRange]:
+    grid = plan.grid
+    moving = plan.positions[0] if plan.positions and not isinstance(grid, Points) else None
+    first = 0
+    for window in windows(grid.shape, chunk_shape(grid.shape, cells)):
+        shape = [piece.stop - piece.start for piece in window]
+        yield CellRange(first, prod(shape), *((1, 1) if moving is None else (grid.stride(moving), shape[moving])))
+        first += prod(shape)
+
+
 def _back_and_forth(cells: Indices, grid: Grid) -> Indices:
     """An order with every second row reversed, so that each cell's roots lie near those of the one before."""
     rows, columns = np.divmod(cells, grid.shape[-1])
@@ -137,29 +158,30 @@ def margins_of(job: Job, engine: Engine, cells: Indices) -> Floats:
 
 def table_of(job: Job, engine: Engine, cells: CellRange | Indices, starts: Floats | None = None) -> Floats:
     """`starts` has a column for each cell, or one for all."""
-    count = cells.count if isinstance(cells, CellRange) else len(cells)
-    width = engine.width(job.kernel, count)
-    if isinstance(cells, CellRange):
-        places = _visiting_order(count, cells.row, width)
-        numbers = places
-        offset = cells.first
-    else:
-        places = _visiting_order(count, 1, width)
-        numbers = cells[places.astype(np.intp)].astype(float)
-        offset = 0
-    table = np.empty((1 + job.kernel.outputs, count))
+    block = cells if isinstance(cells, CellRange) else CellRange(0, len(cells), 1, 1)
+    pieces = engine.pieces(job.kernel, block.count // block.length, block.length)
+    width = engine.width(job.kernel, block.count // block.length * pieces)
+    # On a long line, lanes that take turns read and write side by side. Only cheap cells feel that.
+    takes_turns = job.kernel.width > VECTOR and block.length >= _LONG_LINE * pieces and not block.length % pieces
+    skip = pieces if takes_turns else 1
+    places = _first_cells(block.count, block.stride * skip, block.length // skip, pieces // skip, width)
+    numbers = places if isinstance(cells, CellRange) else cells[places.astype(np.intp)].astype(float)
+    table = engine.empty(1 + job.kernel.outputs, block.count)
     starts = np.zeros((1, 1)) if starts is None else starts
-    layout = np.array([len(places), offset, job.is_warm, count, starts.shape[1], *job.layout], dtype=float)
+    lines = (len(places), -(-block.length // pieces), block.stride * skip, skip)
+    layout = np.array([*lines, block.first, job.is_warm, block.count, starts.shape[1], *job.layout], dtype=float)
     engine.run(job.kernel, width, [layout, numbers, places, table.reshape(-1), starts.flatten(), *job.tables])
     return table
 
 
 @lru_cache(maxsize=8)
-def _visiting_order(count: int, row: int, width: int) -> Floats:
-    """An order in which each lane always moves to a neighbouring cell, whose roots are a good first guess."""
-    if row < width:
+def _first_cells(count: int, stride: int, length: int, pieces: int, width: int) -> Floats:
+    """Where the lanes begin each walk, with every line cut into equal `pieces`, which may overlap."""
+    if length == 1:  # Each lane takes a stretch of neighbours.
         return np.minimum(np.arange(-(-count // width) * width), count - 1).reshape(width, -1).T.astype(float).ravel()
-    columns = np.minimum(np.arange(0, row, width), row - width)
-    firsts = columns[:, None] + np.arange(0, count, row)
-    firsts[1::2] = firsts[1::2, ::-1].copy()
-    return (firsts[:, :, None] + np.arange(width)).astype(float).ravel()
+    steps = -(-length // pieces)
+    lines = (np.arange(0, count, stride * length)[:, None] + np.arange(stride)).ravel()
+    firsts = (stride * np.minimum(steps * np.arange(pieces), length - steps)[:, None] + lines).ravel()
+    walks = np.pad(firsts, (0, -len(firsts) % width), mode="edge").reshape(-1, width)
+    walks[1::2] += stride * (steps - 1)
+    return walks.astype(float).ravel()

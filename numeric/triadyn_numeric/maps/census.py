@@ -1,9 +1,9 @@
 """All the equilibria in each cell of a grid, from every branch of the system's solutions."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from math import prod
+from typing import NamedTuple, cast
 
 import numpy as np
 import sympy as sp
@@ -15,7 +15,7 @@ from triadyn_numeric.maps.continuation import Continuation
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN
 from triadyn_numeric.maps.plan import Plan
 from triadyn_numeric.maps.roots_in_cells import Effort, RootsInCells
-from triadyn_numeric.maps.survey import Survey
+from triadyn_numeric.maps.survey import Survey, tiles_for
 from triadyn_numeric.support.grid import Grid
 from triadyn_symbolic.algebra.guards import Guard
 from triadyn_symbolic.algebra.signs import Signs
@@ -25,38 +25,46 @@ from triadyn_symbolic.fixed_points.equilibrium import Equilibrium
 from triadyn_symbolic.fixed_points.problem import split_assumption
 from triadyn_symbolic.fixed_points.search import all_equilibria, moving_guards
 from triadyn_symbolic.model.parameters import Binding
-from triadyn_symbolic.model.system import System
+from triadyn_symbolic.model.system import System, derived_once, once_per_system
 from triadyn_symbolic.solving.floats import repeats
 
 _SAMPLED = 2500
+_SEARCHED_AT_ONCE = 1 << 13
+_MOST_AT_ONCE = 1 << 18
 _THOROUGH = 100
 """Counting searches every cell of an open tile, so it pays to survey this much harder."""
 
 
 def setting_over(system: System, grid: Grid, binding: Binding, within: sp.Basic = sp.true) -> Setting:
     """It assumes only what holds in every cell, so that no formula is used where its assumptions fail."""
-    bearing = sp.Tuple(
-        *system.sources,
-        *system.rest_equations,
-        *(system.equilibrium or {}).values(),
-        system.assumption,
-        *system.noise.constants,
-    )
     if system.step_map.is_linear and not system.assumption.has(*system.step_map.variables) and within is sp.true:
-        return Setting(system, binding, sp.true)
-    used = {s for symbol in bearing.free_symbols for s in binding.get(symbol, symbol).free_symbols}
+        return _remembered(system, binding, frozenset(), within)
+    used = {s for symbol in _bearing(system) for s in binding.get(symbol, symbol).free_symbols}
     ends = {
         symbol: (axis[int(axis.floats.argmin())], axis[int(axis.floats.argmax())])
         for name, axis in grid.axes.items()
         if (symbol := sp.Symbol(name)) in used and _is_ordered_by_floats(axis.floats)
     }
-    box = Signs(sp.And(*(sp.And(symbol >= low, symbol <= high) for symbol, (low, high) in ends.items())))
-    signs = [
-        bound(s, 0) for s, (low, high) in ends.items() for bound, end in ((sp.Gt, low), (sp.Lt, high)) if bound(end, 0)
-    ]
-    parts = (part for part in split_assumption(system, binding)[1] if part.free_symbols and part not in signs)
-    kept = [p for p in parts if p.free_symbols.isdisjoint(map(sp.Symbol, grid.axes)) or _holds_throughout(p, box, ends)]
-    return Setting(system, binding, sp.And(*signs, *kept), within)
+    signs = [sp.Gt(s, 0, evaluate=False) for s, (low, _) in ends.items() if low.is_positive]
+    signs += [sp.Lt(s, 0, evaluate=False) for s, (_, high) in ends.items() if high.is_negative]
+    parts = (part for part in split_assumption(system, binding)[1] if part not in signs and part.free_symbols)
+    kept = [p for p in parts if p.free_symbols.isdisjoint(map(sp.Symbol, grid.axes)) or _holds_throughout(p, ends)]
+    return _remembered(system, binding, frozenset([*signs, *kept]), within)
+
+
+@once_per_system
+def _bearing(system: System) -> set[sp.Symbol]:
+    """The symbols on which the equilibrium may depend."""
+    given = (system.equilibrium or {}).values()
+    parts = sp.Tuple(*system.sources, *system.rest_equations, *given, system.assumption, *system.noise.constants)
+    return set(parts.free_symbols)
+
+
+def _remembered(system: System, binding: Binding, assumed: frozenset[sp.Basic], within: sp.Basic) -> Setting:
+    """So the algebra is not done again for other ranges, or for a finer grid."""
+    settings = cast(dict[object, object], system.derived.setdefault("settings", {}))
+    key = (tuple(binding.items()), assumed, within)
+    return derived_once(settings, key, lambda: Setting(system, binding, sp.And(*assumed), within))
 
 
 def _is_ordered_by_floats(floats: Floats) -> bool:
@@ -64,15 +72,18 @@ def _is_ordered_by_floats(floats: Floats) -> bool:
     return bool(np.count_nonzero(floats == floats.min()) == 1 == np.count_nonzero(floats == floats.max()))
 
 
-def _holds_throughout(part: sp.Basic, box: Signs, ends: dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]) -> bool:
+def _holds_throughout(part: sp.Basic, ends: dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]) -> bool:
+    def box() -> Signs:
+        return Signs(sp.And(*(sp.And(symbol >= low, symbol <= high) for symbol, (low, high) in ends.items())))
+
     if not isinstance(part, sp.Rel):
-        return box.refutes([sp.Not(part)])
+        return box().refutes([sp.Not(part)])
     guard = Guard.of(part)
     if len(part.free_symbols) == 1 and part.free_symbols <= ends.keys() and guard.expression.is_polynomial():
         (symbol,) = part.free_symbols
-        if sp.degree(guard.expression, symbol) == 1 and guard.needs != "nonzero":
-            return all(box.decides(guard.given({symbol: end})) for end in ends[symbol])
-    return guard.expression.is_polynomial() and bool(box.decides(guard))
+        if not guard.expression.diff(symbol).free_symbols and guard.needs != "nonzero":
+            return all(Signs(sp.true).decides(guard.given({symbol: end})) for end in ends[symbol])
+    return guard.expression.is_polynomial() and bool(box().decides(guard))
 
 
 class Sightings(NamedTuple):
@@ -88,15 +99,19 @@ class Sightings(NamedTuple):
 
 
 class Census:
-    def __init__(self, setting: Setting, forms: Sequence[Jacobian], grid: Grid, runner: Runner, counts: bool) -> None:
-        """With `counts`, an equilibrium that sits on a kink in some cell makes that cell doubtful, and not empty."""
+    def __init__(self, setting: Setting, counted: list[Jacobian] | None, grid: Grid, runner: Runner) -> None:
+        """Of the equilibria that could be chosen, or of the `counted` ones. With those, an equilibrium that sits on a
+        kink in some cell makes that cell doubtful, and not empty."""
         self.setting = setting
-        self.forms = forms
         self.grid = grid
         self.runner = runner
-        self.generic = setting.generic_guards(list(forms))
-        self.counts = counts
-        self.generic += moving_guards(setting.system, setting.binding, setting.problem) if counts else ()
+        self.counts = counted is not None
+        self.forms = setting.every_linearisation if counted is None else counted
+        self.generic = (
+            setting.every_generic_guard
+            if counted is None
+            else setting.generic_guards(counted) + moving_guards(setting.system, setting.binding, setting.problem)
+        )
         self.survey = cache(self._survey)
         self.continuation = cache(self._continuation)
         self._sampled = cache(self._search_sample)
@@ -107,12 +122,31 @@ class Census:
 
     @cached_property
     def sample(self) -> Indices:
-        return np.sort(np.random.default_rng(0).choice(self.grid.size, min(self.grid.size, _SAMPLED), replace=False))
+        """Without cells that differ from another only in a step size."""
+        cells = self.grid.sample(_SAMPLED)
+        indices = self.grid.indices(cells)
+        keys = sum((indices[p] * self.grid.stride(p) for p in self._resting_positions), np.zeros_like(cells))
+        return cells[np.sort(np.unique(keys, return_index=True)[1])]
+
+    @cached_property
+    def _resting_positions(self) -> set[int]:
+        return {position for plan in self.plans for position in plan.resting_positions}
+
+    @property
+    def cells_at_once(self) -> int:
+        """As many as take a moment."""
+        if not any(plan.unknowns for plan in self.plans):
+            return _MOST_AT_ONCE // 4
+        lengths = (len(axis) for p, axis in enumerate(self.grid.axes.values()) if p not in self._resting_positions)
+        return min(_MOST_AT_ONCE, _SEARCHED_AT_ONCE * prod(lengths))
 
     def _survey(self, index: int, is_quick: bool = False) -> Survey:
         equations = self.forms[index].equilibrium.branch.numerical
         axes = [self.grid.axes[symbol.name].floats for symbol in equations.parameters]
-        return Survey(equations, axes, 0 if is_quick else self.grid.size * (_THOROUGH if self.counts else 1))
+        tiles = 0 if is_quick else tiles_for(self.grid.size * (_THOROUGH if self.counts else 1))
+        # What is proved of a box holds for any grid within it.
+        box = tuple((axis.min(), axis.max(), 0 if is_quick else len(axis)) for axis in axes)
+        return derived_once(self.forms[index].derived, (box, tiles), lambda: Survey(equations, axes, tiles))
 
     def _search_sample(self, index: int) -> RootsInCells:
         glance = partial(self.survey, index, is_quick=True)
@@ -181,7 +215,7 @@ def full_census(system: System, grid: Grid, runner: Runner, within: sp.Basic = s
         raise FamilyError("These equilibria form families, so they cannot be counted. List them with equilibria.")
     forms = [_linearised(setting, equilibrium) for equilibrium in found.equilibria]
     system.require({symbol for form in forms for symbol in form.parameters}.difference(on_axes))
-    return Census(setting, forms, grid, runner, counts=True)
+    return Census(setting, forms, grid, runner)
 
 
 def _linearised(setting: Setting, equilibrium: Equilibrium) -> Jacobian:

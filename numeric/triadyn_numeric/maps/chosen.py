@@ -1,6 +1,6 @@
 """The margin and the coordinates of the chosen equilibrium in each cell: the only one, or the one that `near` picks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from math import nan
 from typing import NamedTuple
@@ -10,23 +10,30 @@ import sympy as sp
 
 from triadyn_core.arrays import Floats, Indices
 from triadyn_core.errors import EquilibriumError, FamilyError, UndefinedError
-from triadyn_numeric.maps.cells import Runner
+from triadyn_numeric.maps.cells import CellRange, Runner
 from triadyn_numeric.maps.census import Census, setting_over
 from triadyn_numeric.maps.exact import margin_of
 from triadyn_numeric.maps.kernel import ASTRAY_MARGIN, UNDEFINED_MARGIN
 from triadyn_numeric.maps.plan import Plan
-from triadyn_numeric.maps.roots_in_cells import Effort, is_wanted
+from triadyn_numeric.maps.roots_in_cells import Effort, is_wanted, parameter_values
 from triadyn_numeric.maps.special import values_first
 from triadyn_numeric.support.grid import Grid
-from triadyn_symbolic.analysis.linearise import Setting, at_values, is_linear
+from triadyn_numeric.support.workers import Progress
+from triadyn_symbolic.algebra.tape import record
+from triadyn_symbolic.analysis.jacobian import Jacobian
+from triadyn_symbolic.analysis.linearise import Setting, at_values
 from triadyn_symbolic.analysis.spectrum import spectrum_of
 from triadyn_symbolic.expressions.constants import approximate
 from triadyn_symbolic.fixed_points.choice import as_implicit
 from triadyn_symbolic.fixed_points.problem import describe
 from triadyn_symbolic.model.parameters import Values
+from triadyn_symbolic.model.system import derived_once
+from triadyn_symbolic.solving.floats import Arrays
 
-_CELLS_AT_ONCE = 1 << 13
 _MOST_PENDING = 1 << 20
+_GLANCED = 64
+_LONG = 150
+"""Operations in an entry of the Jacobian."""
 _TIE = 1e-6
 _RARELY = 0.001
 _EMPTY_SAMPLED = 4
@@ -42,6 +49,12 @@ class _Pass(NamedTuple):
     """Whether it may begin at a neighbour's solution instead, because no cell has another to end at."""
 
 
+def _has_long_radicals(form: Jacobian) -> bool:
+    entries = sp.Tuple(*form.entries)
+    has_radicals = any(power.free_symbols and not power.exp.is_Integer for power in entries.atoms(sp.Pow))
+    return has_radicals and sp.count_ops(entries) > _LONG * len(entries)
+
+
 class Chooser:
     """Its tables have a column for each cell: the margin, and then the coordinates if `has_coordinates`.
 
@@ -53,10 +66,10 @@ class Chooser:
         self.system = setting.system
         self.grid = grid
         self.runner = runner
-        self.forms = setting.every_linearisation()
+        self.forms = setting.every_linearisation
         on_axes = set(map(sp.Symbol, grid.axes))
         self.system.require({symbol for form in self.forms for symbol in form.parameters} - on_axes)
-        self.census = Census(setting, self.forms, grid, runner, counts=False)
+        self.census = Census(setting, None, grid, runner)
         self.census.generic = tuple(g for g in self.census.generic if g.expression.free_symbols <= on_axes)
         used = sp.Tuple(*(value for form in self.forms for value in form.equilibrium.point.values())).free_symbols
         self.is_placed = used <= on_axes.union(*(form.equilibrium.branch.unknowns for form in self.forms))
@@ -64,7 +77,7 @@ class Chooser:
         self.is_moving = self.is_placed and (bool(used) or len(self.forms) != 1)
         self.has_coordinates = self.is_moving if has_coordinates is None else has_coordinates
         self.rows = 1 + len(self.system.variables) * self.has_coordinates
-        self.is_linear = is_linear(self.system, setting.binding)
+        self.is_linear = setting.is_linear
 
     @cached_property
     def _direct(self) -> _Pass | None:
@@ -72,17 +85,44 @@ class Chooser:
         census = self.census
         guess = self.system.guess
         if len(self.forms) == 1 and not self.forms[0].equilibrium.is_implicit:
-            return _Pass(Plan(self.forms[0], self.grid, census.generic, self.has_coordinates and self.is_placed))
+            has_outputs = self.has_coordinates and self.is_placed
+            return self._instead_of_radicals() or _Pass(Plan(self.forms[0], self.grid, census.generic, has_outputs))
         if len(self.forms) == 1 and (glance := census.survey(0, is_quick=True)).is_single_throughout:
             return _Pass(census.plans[0], glance.typical_start(), is_warm=True)
         if guess is not None:
             return self._from_guess(np.array([[approximate(value)] for value in guess.values()]))
         if any(form.equilibrium.is_implicit for form in self.forms):
+            if len(self.forms) == 1 and (survey := census.survey(0)).is_single_throughout:
+                return _Pass(census.plans[0], survey.typical_start(), is_warm=True)
             # Where intervals do not prove that there is only one, a sample of the cells is searched for a second.
             self._from_census(self.grid, census.sample, Effort.SCATTERED)
             if len(self.forms) == 1 and (continuation := census.continuation(0)) and continuation.solved_share > 0.5:
                 return _Pass(census.plans[0], continuation.typical_root)
         return None
+
+    def _instead_of_radicals(self) -> _Pass | None:
+        """A long closed form cancels away its digits. It shows that Newton's method has only one solution to find."""
+        (form,) = self.forms
+        if not self.is_moving or self.system.equilibrium is not None:
+            return None
+        if not derived_once(form.derived, _has_long_radicals, lambda: _has_long_radicals(form)):
+            return None
+        whole = as_implicit(self.setting.problem)
+        if len(whole) != 1 or whole[0].obstacle or form.equilibrium.along:
+            return None
+        plan = Plan(self.setting.at(whole[0]), self.grid, self.census.generic, has_outputs=True)
+        symbols = list(map(sp.Symbol, self.grid.axes))
+        sample = self.grid.sample(_GLANCED)
+        points = record(symbols, form.equilibrium.point.values()).bind(Arrays())
+        with np.errstate(all="ignore"):
+            starts = np.array(np.broadcast_arrays(*points(list(parameter_values(self.grid, symbols, sample)))))
+        if set(plan.unknowns) != set(form.equilibrium.point):
+            return None
+        starts = starts[[list(form.equilibrium.point).index(unknown) for unknown in plan.unknowns]]
+        is_decided = np.isfinite(self.runner.through_kernel(plan.job(), sample, starts)[0])
+        if is_decided.mean() < 0.5:
+            return None
+        return _Pass(plan, starts[:, is_decided][:, [is_decided.sum() // 2]], is_warm=True)
 
     def _from_guess(self, start: Floats) -> _Pass | None:
         """Plain steps from it, unless they often go astray and a proof that there is only one allows any start."""
@@ -104,36 +144,81 @@ class Chooser:
         """The plan, if the equilibrium is one closed form."""
         return self._direct.plan if self._direct and not self._direct.plan.unknowns else None
 
-    def tables(self, grid: Grid) -> Iterator[tuple[Cells, Floats, int]]:
-        """For a grid within its own: some cells, their table, and how many are now finished. A cell may come again."""
+    def fill(self, grid: Grid, keep: Callable[[Cells, Floats], None], progress: Progress | None = None) -> None:
+        """Hands `keep` some cells of a grid within its own, and their table, until it has had them all.
+
+        It may be called on several threads at once, for different cells. A cell that comes again has a better column.
+        """
+        for done in self._filled(grid, keep):
+            if progress:
+                progress(done, grid.size)
+
+    def table(self, grid: Grid) -> Floats:
+        table = np.full((self.rows, grid.size), np.nan)
+
+        def keep(cells: Cells, found: Floats) -> None:
+            table[: len(found), cells] = found
+
+        self.fill(grid, keep)
+        return table
+
+    def _filled(self, grid: Grid, keep: Callable[[Cells, Floats], None]) -> Iterator[int]:
+        """How many cells are finished, from time to time."""
         if self._direct is None:
-            for first in range(0, grid.size, _CELLS_AT_ONCE):
-                cells = np.arange(first, min(first + _CELLS_AT_ONCE, grid.size))
-                yield cells, self._from_census(grid, cells), int(cells[-1]) + 1
+            step = self.census.cells_at_once
+            is_closed = not any(plan.unknowns for plan in self.census.plans)
+            left = self._left_by_cases(grid, keep) if is_closed else np.arange(grid.size)
+            for first in range(0, len(left), step):
+                cells = left[first : first + step]
+                keep(cells, self._from_census(grid, cells))
+                yield grid.size - len(left) + first + len(cells)
+            if not len(left):
+                yield grid.size
             return
         plan = self._direct.plan.over(grid)
         (_, start, is_warm) = self._direct
         is_open = plan.unknowns and not is_warm and not plan.is_steady
         runner = self.runner.reproducible if is_open else self.runner
-        pending: list[tuple[Indices, Floats]] = []
-        done = 0
-        for block, table in runner.blocks(plan, start, is_warm):
+
+        def sift(block: CellRange, table: Floats) -> tuple[CellRange, Indices, Floats]:
             # The sum is not finite if any entry is not.
             unusual = np.flatnonzero(~np.isfinite(table.sum(axis=0) if len(table) > 1 else table[0]))
             unusual = unusual if plan.unknowns else unusual[table[0, unusual] != UNDEFINED_MARGIN]
-            if len(unusual):
-                pending.append((unusual + block.first, table[:, unusual]))
-            done += block.count - len(unusual)
-            yield block.cells, table[: self.rows], done
+            left = table[:, unusual]
+            keep(block.cells, table[: self.rows])
+            return block, unusual + block.first, left
+
+        pending: list[tuple[Indices, Floats]] = []
+        done = 0
+        for block, cells, table in runner.blocks(plan, sift, start, is_warm):
+            if len(cells):
+                pending.append((cells, table))
+            done += block.count - len(cells)
+            yield done
             is_last = block.first + block.count == grid.size
             if pending and (is_last or sum(len(cells) for cells, _ in pending) > _MOST_PENDING):
                 cells, table = (np.concatenate(parts, axis=-1) for parts in zip(*pending))
-                step = _CELLS_AT_ONCE if plan.unknowns else len(cells)
+                step = self.census.cells_at_once if plan.unknowns else len(cells)
                 pending = []
                 for first in range(0, len(cells), step):
                     part = slice(first, first + step)
                     done += len(cells[part])
-                    yield cells[part], self._settled(plan, cells[part], table[:, part]), done
+                    keep(cells[part], self._settled(plan, cells[part], table[:, part]))
+                    yield done
+
+    def _left_by_cases(self, grid: Grid, keep: Callable[[Cells, Floats], None]) -> Indices:
+        """Keeps the cells in which just one of several closed forms surely exists, and gives the others."""
+        counts = np.zeros(grid.size, np.int16)
+
+        def note(block: CellRange, table: Floats) -> None:
+            if (exists := table[0] != UNDEFINED_MARGIN).any():
+                is_sure = np.isfinite(table.sum(axis=0))
+                counts[block.cells] += 2 * exists.view(np.int8) - is_sure
+                keep(np.flatnonzero(is_sure) + block.first, table[: self.rows].compress(is_sure, axis=1))
+
+        for plan in self.census.plans:
+            list(self.runner.blocks(plan.over(grid), note))
+        return np.flatnonzero(counts != 1)
 
     def _settled(self, plan: Plan, cells: Indices, table: Floats) -> Floats:
         """The cells that the direct plan's kernel left open."""
@@ -196,9 +281,7 @@ class Chooser:
                 chooser = Chooser(setting, part, self.runner, self.has_coordinates)
             except (UndefinedError, FamilyError):
                 return table
-            for where, found, _ in chooser.tables(part):
-                table[: len(found), where] = found
-            return table
+            return chooser.table(part)
 
         # An equilibrium that exists only at special values may depend on parameters that no generic one does.
         binding = self.setting.binding

@@ -17,7 +17,8 @@ from typing import NamedTuple
 from triadyn_numeric.lanes.base import Carry, Lanes, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Single
 from triadyn_numeric.maps.centres import Pattern
-from triadyn_numeric.maps.coefficients import CellPolynomial
+from triadyn_numeric.maps.coefficients import CellPolynomial, FactorForm
+from triadyn_numeric.maps.low_degrees import HIGHEST_DEGREE, largest_excess
 from triadyn_symbolic.algebra.stability_region import StabilityRegion
 
 RADIUS_TOLERANCE = 9e-10
@@ -52,6 +53,10 @@ def margin_per_round(lanes: Lanes, excess: Value, power: int) -> Value:
     return (0 - excess) / reduce(lambda total, _: lanes.muladd(total, radius, 1.0), range(power - 2), 1 + radius)
 
 
+def _is_iterated(numbers: Single, form: FactorForm) -> bool:
+    return form.degree > HIGHEST_DEGREE or numbers.parts > 1
+
+
 class RootFinder:
     """Guesses travel between calls as flat lists of values, so that loops can carry them.
 
@@ -65,16 +70,28 @@ class RootFinder:
         self.least_excess = -inf if self.is_flow else -1.0
         self.lanes = lanes
         self.numbers = numbers
-        self.factors = factors
+        self.factors = [factor for factor in factors if _is_iterated(numbers, factor.form)]
+        self.known = [largest_excess(lanes, f, self.is_flow) for f in factors if not _is_iterated(numbers, f.form)]
+
+    @staticmethod
+    def carried(numbers: Single, forms: Sequence[FactorForm]) -> int:
+        """How many values pass from one cell to the next."""
+        return 2 * numbers.parts * sum(form.degree for form in forms if _is_iterated(numbers, form))
 
     def margin(self, previous: Carry, earlier: Carry, estimates: bool) -> tuple[Value, Carry]:
         """1 − radius, NaN where it could not be certified, and the roots to start the next cell from."""
         lanes = self.lanes
+        lowest = highest = estimate = lanes.full(self.least_excess)
+        for known in self.known:
+            is_sound = lanes.abs(known.value) + known.error < inf
+            lowest = lanes.maximum(lanes.where(is_sound, known.value - 1.01 * known.error, lowest), lowest)
+            highest = lanes.maximum(lanes.where(is_sound, known.value + 1.01 * known.error, inf), highest)
+            estimate = lanes.maximum(known.value, estimate)
 
         def iterate(carry: Carry) -> tuple[Carry, Value]:
             count, _, _, *guesses = carry
-            low = lanes.full(self.least_excess)
-            high = lanes.full(self.least_excess)
+            low = lowest
+            high = highest
             moving = lanes.full(0)
             improved = []
             for factor, roots in zip(self.factors, self._by_factor(guesses)):
@@ -96,9 +113,12 @@ class RootFinder:
         if all(map(self._is_unrolled, self.factors)):
             # The first pass never certifies, and outside the loop the compiler can drop its bounds.
             (_, _, _, *guesses), _ = iterate([zero, zero, zero, *guesses])
-        count, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *guesses])
+        if self.factors:
+            count, low, high, *guesses = lanes.loop(iterate, [zero, zero, zero, *guesses])
+        else:
+            count, low, high = iterate([zero, zero, zero])[0]
         excesses = [self._excess(root) for roots in self._by_factor(guesses) for root in roots]
-        estimate = reduce(lanes.maximum, excesses, lanes.full(self.least_excess))
+        estimate = reduce(lanes.maximum, excesses, estimate)
         # Where nothing better is known, the upper bound keeps a search from trusting noise.
         excess = lanes.where(
             low >= self.least_excess, lanes.minimum(lanes.maximum(estimate, low), high), high if estimates else nan
@@ -145,6 +165,9 @@ class RootFinder:
             if not self._is_unrolled(factor):
                 # The steps are short, so guesses that a cluster has left behind would never catch up.
                 is_warm = is_known & (reduce(add, map(lanes.abs, (*arms, *ys))) < _FAR * factor.degree * scale)
+            if factor.offset:  # Nor would those that have to cross over to the other centre.
+                others = sum(map(factor.form.pattern.is_other, range(factor.degree)))
+                is_warm = is_warm & (lanes.abs(reduce(add, xs, others * offset)) < _FAR / 3 * factor.degree * scale)
             for index, (x, y, arm) in enumerate(zip(xs, ys, arms)):
                 turn = rect(1, 2 * pi * index / factor.degree + 0.7)
                 nudge = _NUDGE * turn

@@ -10,7 +10,7 @@ from triadyn_core.arrays import Floats
 from triadyn_core.vocabulary import Verdict
 from triadyn_numeric.maps.cells import Runner
 from triadyn_numeric.maps.census import setting_over
-from triadyn_numeric.maps.chosen import Chooser
+from triadyn_numeric.maps.chosen import Cells, Chooser
 from triadyn_numeric.maps.kernel import UNDEFINED_MARGIN
 from triadyn_numeric.maps.linear_cells import are_linear
 from triadyn_numeric.maps.plan import Plan
@@ -36,21 +36,20 @@ def field_maker(system: System, binding: Binding, grid: Grid, runner: Runner) ->
 def _fields(chooser: Chooser, grid: Grid, progress: Progress | None) -> Fields:
     """The equilibrium's coordinates are among them unless the system is linear and they never change."""
     system = chooser.system
-    margin = np.empty(grid.size)
-    radius = np.empty(grid.size)
+    numbers = np.empty((1 + chooser.rows, grid.size))  # One large array gets large pages, which are quicker to fill.
+    radius, margin, *coordinates = numbers
     verdict = np.empty(grid.size, np.int8)
-    coordinates = np.empty((chooser.rows - 1, grid.size))
     on_boundary = verdict_of(RootLocation.ON_BOUNDARY, chooser.is_linear)
-    for cells, table, done in chooser.tables(grid):
+
+    def keep(cells: Cells, table: Floats) -> None:
         verdict[cells] = _verdicts(table, on_boundary)
-        margin[cells] = table[0]
-        coordinates[:, cells] = table[1:]
+        numbers[1:, cells] = table
         if isinstance(cells, slice):
             np.subtract(1, table[0], out=radius[cells])
         else:
             radius[cells] = 1 - table[0]
-        if progress:
-            progress(done, grid.size)
+
+    chooser.fill(grid, keep, progress)
     if not chooser.is_linear and len(undecided := np.flatnonzero(verdict == Verdict.INCONCLUSIVE)):
         verdict[undecided[are_linear(system, grid, undecided)]] = Verdict.MARGINAL
     fields: Fields = {"radius": radius, "margin": margin, "verdict": verdict}
@@ -68,7 +67,7 @@ def _fields(chooser: Chooser, grid: Grid, progress: Progress | None) -> Fields:
 
 def plan_margins(plan: Plan, runner: Runner) -> Floats:
     """For a plan whose formulas apply in every cell; NaN where it is undefined."""
-    table = np.concatenate([table for _, table in runner.blocks(plan)], axis=1)
+    table = np.concatenate(list(runner.blocks(plan, lambda _, table: table)), axis=1)
     margins = runner.refined(plan, np.arange(plan.grid.size), table)
     return np.where(margins == UNDEFINED_MARGIN, np.nan, margins)
 

@@ -35,6 +35,26 @@ class Effort(Enum):
     """Branch and bound."""
 
 
+class _Sharing:
+    """Groups the columns of `values` that are equal. The first of each stands for it."""
+
+    def __init__(self, values: Floats | Indices) -> None:
+        self._order = np.lexsort(values) if len(values) else np.arange(values.shape[1])
+        ordered = values[:, self._order]
+        is_new = np.ones(len(self._order), bool)
+        is_new[1:] = (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)
+        self._begins = np.flatnonzero(is_new)
+        self._sizes = np.diff(self._begins, append=len(is_new))
+        self.firsts = self._order[self._begins]
+
+    def members(self, groups: Indices) -> tuple[Indices, Indices]:
+        """The place of each of `groups` once for every column in it, and those columns."""
+        sizes = self._sizes[groups]
+        copies = np.arange(len(groups)).repeat(sizes)
+        offsets = np.arange(len(copies)) - (np.cumsum(sizes) - sizes)[copies]
+        return copies, self._order[self._begins[groups][copies] + offsets]
+
+
 class RootsInCells:
     """Collects a column of the kernel's table for each solution, with the place of its cell among `cells`."""
 
@@ -50,10 +70,36 @@ class RootsInCells:
         """`hints` gives a start for each of some cells. A cell that is solved from there needs no survey."""
         self._plan = plan
         self._runner = runner
-        self._cells = cells
         self._job = plan.job()
+        self.is_complete: Mask
         self.places = [np.zeros(0, np.int64)]
         self.tables = [np.empty((1 + len(plan.outputs), 0))]
+        sharing = _Sharing(plan.resting_indices(cells))
+        is_shared = len(sharing.firsts) < len(cells)
+        self._solve(cells[sharing.firsts] if is_shared else cells, effort, survey, hints)
+        if is_shared:  # Cells that differ only in a step size have the same solutions.
+            is_complete = np.empty(len(cells), bool)
+            groups, places = sharing.members(np.arange(len(sharing.firsts)))
+            is_complete[places] = self.is_complete[groups]
+            self.is_complete = is_complete
+            self._cells = cells
+            copies, places = sharing.members(np.concatenate(self.places))
+            roots = np.concatenate(self.tables, axis=1)[plan.rows_of_unknowns]
+            self.places = [places]
+            self.tables = [self._judged(places, roots[:, copies])]
+
+    def _judged(self, places: Indices, roots: Floats) -> Floats:
+        """The table at solutions that are known already."""
+        table = self._runner.through_kernel(self._job, self._cells[places], roots)
+        table[:, ~are_same(list(table[self._plan.rows_of_unknowns]), list(roots))] = np.nan
+        return table
+
+    def _solve(
+        self, cells: Indices, effort: Effort, survey: Callable[[], Survey], hints: Callable[[Indices], Floats] | None
+    ) -> None:
+        plan = self._plan
+        runner = self._runner
+        self._cells = cells
         self.is_complete = np.zeros(len(cells), bool)
         left = np.arange(len(cells))
         if hints and not len(left := self._tried(left, hints(cells), runner.reproducible)):
@@ -69,7 +115,7 @@ class RootsInCells:
         if effort is not Effort.PROOF or not runner.is_exact:
             left = self._from_scattered_starts(left, effort)
         if effort in (Effort.FIRST, Effort.PROOF) and runner.is_exact:
-            self._searched(left)
+            self._searched(left, STARTS if effort is Effort.PROOF else 0)
 
     def _tried(self, places: Indices, starts: Floats, runner: Runner) -> Indices:
         """Gives the places at which Newton's method reached no wanted solution."""
@@ -89,30 +135,24 @@ class RootsInCells:
             places = self._tried(places, start[:, None].repeat(len(places), axis=1), runner) if len(places) else places
         return places
 
-    def _searched(self, places: Indices) -> None:
-        """Cells that differ only in a step size share one search."""
+    def _searched(self, places: Indices, starts: int) -> None:
         survey = self._survey
-        rows = self._plan.rows_of_unknowns
-        values, firsts, sharing = np.unique(self._values[:, places], axis=1, return_index=True, return_inverse=True)
-        order = np.argsort(sharing := sharing.ravel(), kind="stable")
-        sizes = np.bincount(sharing)
-        ends = np.cumsum(np.bincount(sharing))
+        sharing = _Sharing(self._values[:, places])
+        firsts = places[sharing.firsts]
 
-        def shared(owners: Indices) -> tuple[Indices, Indices]:
-            """Each of `owners` once for every cell that it stands for, and the places of those cells."""
-            copies = np.arange(len(owners)).repeat(sizes[owners])
-            offsets = np.arange(len(copies)) - np.cumsum(sizes[owners])[copies]
-            return copies, places[order[ends[owners][copies] + offsets]]
+        def shared(groups: Indices) -> tuple[Indices, Indices]:
+            copies, members = sharing.members(groups)
+            return copies, places[members]
 
         for first in range(0, len(firsts), _SEARCHED_AT_ONCE):
             part = np.arange(first, min(first + _SEARCHED_AT_ONCE, len(firsts)))
-            hulls = survey.hulls.where(self._tiles[places[firsts[part]]])._replace(owners=np.arange(len(part)))
-            found = isolate(survey.search(values[:, part]), hulls, _BUDGETS.get(len(rows), 0), STARTS)
+            hulls = survey.hulls.where(self._tiles[firsts[part]])._replace(owners=np.arange(len(part)))
+            budget = _BUDGETS.get(len(self._plan.unknowns), 0)
+            found = isolate(survey.search(self._values[:, firsts[part]]), hulls, budget, starts)
             copies, owners = shared(part)
             self.is_complete[owners] = found.is_complete[copies]
             copies, owners = shared(part[found.owners])
-            table = self._runner.through_kernel(self._job, self._cells[owners], found.roots[:, copies])
-            table[:, ~are_same(list(table[rows]), list(found.roots[:, copies]))] = np.nan
+            table = self._judged(owners, found.roots[:, copies])
             # A box that was given up may hide a multiple root, which exact algebra can still find.
             hidden = (
                 shared(part[np.unique(found.unresolved.owners)])[1] if survey.equations.is_algebraic else owners[:0]

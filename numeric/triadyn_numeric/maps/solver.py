@@ -11,6 +11,7 @@ import sympy as sp
 from triadyn_numeric.lanes.base import Carry, Lanes, Value
 from triadyn_numeric.maps.arithmetic import ROUNDING, Bounded, BoundedArithmetic
 from triadyn_symbolic.algebra.tape import Tape
+from triadyn_symbolic.solving.branch import Branch
 from triadyn_symbolic.solving.equations import SquareSystem
 from triadyn_symbolic.solving.newton import STEADY, Iterate, Newton, as_system, interval_newton, inverse, total
 
@@ -41,9 +42,9 @@ class CellSolver:
     """Whether it takes plain steps that must shrink steadily, as `near` does, and not damped ones."""
 
     @staticmethod
-    def of(equations: SquareSystem, axes: Sequence[sp.Symbol], is_steady: bool) -> tuple["CellSolver", list[sp.Expr]]:
+    def of(branch: Branch, axes: Sequence[sp.Symbol], is_steady: bool) -> tuple["CellSolver", list[sp.Expr]]:
         """With the constants for its table."""
-        plain = SquareSystem(equations.unknowns, equations.residuals)
+        plain = SquareSystem(branch.unknowns, branch.equations)
         form = replace(plain.tape, constants=(sp.S.Zero,) * len(plain.tape.constants))
         needs_sign = tuple(guard.needs != "nonzero" for guard in plain.smoothness)
         places = tuple(map(axes.index, plain.parameters))

@@ -24,6 +24,10 @@ class Tile(IntEnum):
     """At most one solution meets the conditions."""
 
 
+def tiles_for(cells: int) -> int:
+    return min(_MOST_TILES, max(4, cells // _CELLS_PER_TILE))
+
+
 class Survey:
     """A lattice of tiles over the `axes`, which hold the values of each of the equations' parameters.
 
@@ -31,17 +35,16 @@ class Survey:
     equilibrium cannot depend on how the tiles fall.
     """
 
-    def __init__(self, equations: SquareSystem, axes: list[Floats], cells: int) -> None:
-        """It tries harder for more `cells`, and for 0 it takes only a glance."""
+    def __init__(self, equations: SquareSystem, axes: list[Floats], tiles: int) -> None:
+        """It may use so many `tiles`. With 0 it takes only a glance."""
         self.equations = equations
         size = len(equations.unknowns)
-        tiles = min(_MOST_TILES, max(4, cells // _CELLS_PER_TILE)) if cells else 1
         counts = [1] * len(axes)
         self.edges = [np.array([axis.min(), axis.max()]) for axis in axes]
         self.status = np.zeros(1, np.int8)
         self.hulls = Boxes.everywhere(size, 1)
         boxes = Boxes.everywhere(size, 1)
-        rounds = _FIRST_ROUNDS if cells else _LATER_ROUNDS
+        rounds = _FIRST_ROUNDS if tiles else _LATER_ROUNDS
         with np.errstate(all="ignore"):
             while size <= MOST_UNKNOWNS:
                 boxes = self._decided(boxes, rounds)

@@ -52,8 +52,9 @@ def safe_float(constant: sp.Expr) -> float:
 
 
 def safe_floats(axis: Axis) -> Floats:
-    floats = axis.floats.copy()
-    for index in np.flatnonzero(np.abs(floats) < 1e-300).tolist():
+    tiny = np.flatnonzero((axis.floats < 1e-300) & (axis.floats > -1e-300)).tolist()
+    floats = axis.floats.copy() if tiny else np.ascontiguousarray(axis.floats)
+    for index in tiny:
         floats[index] = safe_float(axis[index])
     return floats
 

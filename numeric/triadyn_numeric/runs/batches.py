@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from triadyn_core.arrays import Floats, Mask
-from triadyn_numeric.lanes.engine import GPU_THREADS, Engine
+from triadyn_numeric.lanes.engine import Engine
 from triadyn_numeric.runs.kernel import StepKernel
 from triadyn_numeric.runs.lyapunov import Tangents
 from triadyn_numeric.runs.pace import Pace
@@ -16,9 +16,9 @@ from triadyn_numeric.runs.shared_draws import SharedDraws
 
 _SHORTEST_STRETCH = 256
 _SHORTEST_SHARED = 16
-_GPU_STRETCH = 1 << 20
-_LEAST_WORK = 1 << 21
-_LEAST_FLUSH_GAP = 2048
+_LEAST_WORK = {Engine.NUMPY: 0, Engine.NUMBA: 1 << 21, Engine.CUDA: 1 << 32}
+_LEAST_FLUSH_GAP = {Engine.NUMPY: 2048, Engine.NUMBA: 2048, Engine.CUDA: 1 << 20}
+_RECORDED_AT_ONCE = 1 << 24
 _LAP = 240
 """Most periods divide this. A run that repeats itself over a lap, whole laps before its end, is already there."""
 _TURN_SECONDS = 0.3
@@ -53,18 +53,16 @@ class SweepJob:
 
         Stretches grow with the run, so a diverged run wastes a small share of its steps and few calls are needed.
         """
-        if self.engine is Engine.CUDA:
-            return _GPU_STRETCH
-        return max(_SHORTEST_STRETCH, done // 6, 0 if self.engine is Engine.NUMPY else _LEAST_WORK // runs)
+        return max(_SHORTEST_STRETCH, done // 6, _LEAST_WORK[self.engine] // runs)
 
     def next_flush(self, done: int) -> int:
         """The step at which subnormal numbers next become 0. It is the same however the runs are shared out."""
-        gap = max(_GPU_STRETCH if self.engine is Engine.CUDA else _LEAST_FLUSH_GAP, (1 << done.bit_length()) // 8)
+        gap = max(_LEAST_FLUSH_GAP[self.engine], (1 << done.bit_length()) // 8)
         return min((done // gap + 1) * gap, self.steps)
 
     def seconds_per_step(self, runs: int) -> float:
         """A cautious guess."""
-        lanes = {Engine.NUMBA: runs + 32, Engine.NUMPY: 3 * runs + 1000, Engine.CUDA: GPU_THREADS / 1000}
+        lanes = {Engine.NUMBA: runs + 32, Engine.NUMPY: 3 * runs + 1000, Engine.CUDA: 4 + runs / 4000}
         return 1e-9 * lanes[self.engine] * (len(self.kernel.tape.operations) + 1)
 
     def run(self, table: Floats, steps: int, kernel: StepKernel | PeriodKernel | None = None) -> Floats:
@@ -72,9 +70,20 @@ class SweepJob:
         is_shared = self.draws and kernel is None and self.engine is Engine.NUMBA and steps >= _SHORTEST_SHARED
         if self.draws and is_shared and (found := self.draws.advanced(self.kernel, table, steps)) is not None:
             return found
-        if spare := -runs % self.engine.width(kernel or self.kernel, runs):
+        kernel = kernel or self.kernel
+        return kernel.run(self.engine, self._padded(table, kernel), steps)[..., :runs]
+
+    def recorded(self, table: Floats, steps: int) -> tuple[Floats, Floats]:
+        """The last state, and the variables after each step."""
+        runs = table.shape[1]
+        table = self._padded(table.copy(), self.kernel)
+        points = replace(self.kernel, task="record").run(self.engine, table, 1, steps)
+        return table[: len(self.kernel.tape.outputs), :runs], points[..., :runs]
+
+    def _padded(self, table: Floats, kernel: StepKernel | PeriodKernel) -> Floats:
+        if spare := -table.shape[1] % self.engine.width(kernel, table.shape[1]):
             table = np.concatenate([table, table[:, -1:].repeat(spare, axis=1)], axis=1)
-        return (kernel or self.kernel).run(self.engine, np.ascontiguousarray(table), steps)[..., :runs]
+        return np.ascontiguousarray(table)
 
 
 @dataclass(frozen=True)
@@ -97,7 +106,7 @@ class Batch:
         self.done = 0
         self.finish: Finish | None = None
         self.tail: list[tuple[int, Floats]] = []
-        """Points of the tail with their places in it, for the caller to take away."""
+        """Pieces of the tail with the places in it where they begin, for the caller to take away."""
         count = table.shape[1]
         self._first_states = table[: job.state].copy()
         self._starts = self._first_states[: job.kernel.variables]
@@ -134,16 +143,20 @@ class Batch:
         wanted = job.stretch(len(alive), self.done)
         lap_end = job.steps - (job.steps - self.done - wanted + _LAP // 2) // _LAP * _LAP
         stop = flush if flush < self.done + 2 * wanted else lap_end
-        stop = min(stop, self.done + self._pace.steps, max(self.done + 1, last_steps))
+        is_tail = self.done >= last_steps
+        most = self.done + max(1, _RECORDED_AT_ONCE // self._starts.size) if is_tail else last_steps
+        stop = min(stop, self.done + self._pace.steps, most)
         stop = min(stop, self._tangents.next_check(self.done)) if self._tangents else stop
         stretch = stop - self.done
         may_drop = stop < job.steps and not job.tail and not self._tangents
         lap = stretch if not may_drop else _LAP if stretch >= _LAP and (job.steps - stop) % _LAP == 0 else 1
         with self._pace.timing(stretch):
             before = current if lap == stretch else np.concatenate([job.run(current, stretch - lap), current[state:]])
-            moved = job.run(before, lap)
+            moved, points = job.recorded(before, lap) if is_tail else (job.run(before, lap), None)
         repeats = (moved == before[:state]).all(axis=0) if may_drop else None
-        is_kept = np.asarray(np.isfinite(moved[:size]).all(axis=0))
+        is_kept = np.asarray(
+            np.isfinite(moved[:size]).all(axis=0) if points is None else np.isfinite(points).all(axis=(0, 1))
+        )
         if len(lost := np.flatnonzero(~is_kept)):
             counted = job.run(current.take(lost, axis=1), stretch, replace(job.kernel, task="count"))
             self._diverged_at[alive[lost]] = self.done + counted
@@ -155,10 +168,9 @@ class Batch:
         self.done = stop
         if self._tangents:
             self._tangents.check(current[job.state : state], stop)
-        if stop > last_steps:
-            points = np.full(self._starts.shape, np.nan)
-            points[:, alive[is_kept]] = moved[:size, is_kept]
-            self.tail.append((stop - last_steps - 1, points))
+        if points is not None:
+            points[-1] = moved[:size]
+            self._keep_tail(stop - stretch, points)
         elif repeats is not None and len(fixed := np.flatnonzero(is_kept & repeats)):
             # The next flush may move a subnormal number.
             fixed = fixed[~_is_subnormal(moved.take(fixed, axis=1)).any(axis=0)]
@@ -170,6 +182,16 @@ class Batch:
             self._current = current.compress(is_kept, axis=1)
             if self._tangents:
                 self._tangents.keep(is_kept)
+
+    def _keep_tail(self, begin: int, points: Floats) -> None:
+        """`points` are those of the living runs after step `begin`. A run is NaN from where it diverged."""
+        if not np.isnan(self._diverged_at).all():
+            living = points
+            points = np.empty((len(living), *self._starts.shape))
+            points[..., self._alive] = living
+            steps = begin + 1 + np.arange(len(points))
+            np.copyto(points, np.nan, where=steps[:, None, None] >= self._diverged_at)
+        self.tail.append((begin - (self.job.steps - self.job.tail), points))
 
     def _finished(self) -> Finish:
         job = self.job

@@ -10,7 +10,7 @@ import numpy as np
 
 from triadyn_core.arrays import Floats
 from triadyn_numeric.lanes.base import Buffer, Carry, Lanes, Value
-from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.lanes.engine import VECTOR, Engine
 from triadyn_symbolic.algebra.tape import Tape
 
 DRAWS = ("draw", "draw_normal")
@@ -26,7 +26,7 @@ class StepKernel:
     variables: int
     width: int
     task: Literal["advance", "count", "record"] = "advance"
-    """`count` gives the number of steps until a variable is not finite; `record` gives a path, with `width` 1."""
+    """`count` gives the number of steps until a variable is not finite; `record` gives the variables along the way."""
     rescales: bool = False
     """Whether the state's second half is a tangent vector, kept near length 1, and then its binary exponent."""
     looks_up: bool = False
@@ -35,8 +35,8 @@ class StepKernel:
     def run(self, engine: Engine, table: Floats, steps: int, records: int = 0, draws: Sequence[Floats] = ()) -> Floats:
         """`table` has a whole number of `width` columns. Only `record` changes it."""
         runs = table.shape[1]
-        shape = {"advance": (len(self.tape.outputs), runs), "count": (runs,), "record": (records, self.variables)}
-        result = np.empty(shape[self.task])
+        shape = {"advance": (len(self.tape.outputs),), "count": (), "record": (records, self.variables)}
+        result = engine.empty(*shape[self.task], runs)
         layout = np.array([runs, steps, records], dtype=float)
         engine.run(self, engine.width(self, runs), [layout, table.reshape(-1), result.reshape(-1), *draws])
         return result
@@ -79,8 +79,8 @@ class StepKernel:
                 place, *state = carry
                 state = advance(state)
                 for index in range(self.variables):
-                    lanes.store(result, place + index, state[index])
-                return [place + self.variables, *state]
+                    lanes.store(result, place + runs * index, state[index])
+                return [place + runs * self.variables, *state]
 
             if self.task == "count":
                 lanes.store(result, column, lanes.loop(count, [lanes.full(0), lanes.full(1), *rows[:size]])[0])
@@ -121,4 +121,4 @@ class _LookingUp:
 
 def best_width(tape: Tape) -> int:
     """Several vectors at once hide each other's latency, until the state no longer fits in the registers."""
-    return 32 if len(tape.outputs) <= 8 else 16 if len(tape.outputs) <= 24 else 8
+    return VECTOR * (4 if len(tape.outputs) <= 8 else 2 if len(tape.outputs) <= 24 else 1)

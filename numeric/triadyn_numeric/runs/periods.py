@@ -45,7 +45,7 @@ class PeriodKernel:
 
     def run(self, engine: Engine, table: Floats, steps: int) -> Floats:
         runs = table.shape[1]
-        result = np.empty((1 + self.variables, runs))
+        result = engine.empty(1 + self.variables, runs)
         layout = np.array([runs, steps], dtype=float)
         engine.run(self, engine.width(self, runs), [layout, table.reshape(-1), result.reshape(-1)])
         return result

@@ -81,7 +81,11 @@ class Span(Axis):
             return np.array([approximate(value) for value in self])
         first, step, common = self._integers
         if max(abs(first) + abs(step) * self.count, common) < 2**53:
-            return np.asarray((first + step * np.arange(self.count, dtype=float)) / common)
+            floats = np.arange(self.count, dtype=float)
+            floats *= step
+            floats += first
+            floats /= common
+            return floats
         return np.array([(first + step * index) / common for index in range(self.count)])
 
     def description(self) -> str:
@@ -202,6 +206,10 @@ class Grid:
 
     def indices(self, cells: Indices) -> Sequence[Indices]:
         return np.unravel_index(cells, self.shape) if self.axes else ()
+
+    def sample(self, count: int) -> Indices:
+        """Always the same cells, in order."""
+        return np.sort(np.random.default_rng(0).choice(self.size, min(self.size, count), replace=False))
 
     def stride(self, axis: int) -> int:
         return prod(self.shape[axis + 1 :])

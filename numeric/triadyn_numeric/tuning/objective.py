@@ -40,10 +40,7 @@ def objective_of(system: System, fixed: Values, names: list[str], bounds: Box) -
         return objective_by(chooser.closed_plan), FULL_EFFORT
 
     def objective(points: Floats) -> Floats:
-        margins = np.empty(points.shape[1])
-        scattered = dict(zip(names, map(Listed, points)))
-        for cells, table, _ in chooser.tables(Points(dict(scattered), grid.fixed, len(margins))):
-            margins[cells] = table[0]
+        margins = chooser.table(Points(dict(zip(names, map(Listed, points))), grid.fixed, points.shape[1]))[0]
         return np.where(np.isfinite(margins), -margins, HOPELESS)
 
     return objective, FULL_EFFORT // 2

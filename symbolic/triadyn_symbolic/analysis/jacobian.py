@@ -94,6 +94,11 @@ class Jacobian:
     generic: tuple[Guard, ...] = ()
     """Where one of these fails the rows may not apply, though the equilibrium does."""
 
+    @cached_property
+    def derived(self) -> dict[object, object]:
+        """What maps have made of it."""
+        return {}
+
     @property
     def neutral_roots(self) -> int:
         """As a result reports them."""

@@ -75,10 +75,15 @@ class Setting:
     def signs(self) -> Signs:
         return Signs(self.assumption, self.problem.variables)
 
+    @cached_property
+    def is_linear(self) -> bool:
+        return is_linear(self.system, self.binding)
+
     def linearisations(self) -> list[Jacobian]:
         """At the chosen equilibrium: one for each of its forms, of which no two exist at the same values."""
         return [self.at(equilibrium) for equilibrium in cases(self.system, self.problem, self.binding)]
 
+    @cached_property
     def every_linearisation(self) -> list[Jacobian]:
         """At each equilibrium that could be the chosen one, with as few unknowns left as algebra allows."""
         problem = self.problem
@@ -102,9 +107,9 @@ class Setting:
         """With noise, that of the second moments."""
         if not self.system.noise:
             return self._of_a_step(equilibrium)
-        if not (linear := is_linear(self.system, self.binding)):
+        if not self.is_linear:
             check_unmoved(self.system, self.binding, self.problem, equilibrium)
-        return moment_operator(self.system, self.binding, self._of_a_step(equilibrium), linear)
+        return moment_operator(self.system, self.binding, self._of_a_step(equilibrium), self.is_linear)
 
     def _of_a_step(self, equilibrium: Equilibrium) -> Jacobian:
         problem = self.problem
@@ -144,7 +149,7 @@ class Setting:
                 raise several(self.system, [equilibrium])
             member = member_of(self.system, equilibrium, problem)
             return replace(self._of_a_step(member), neutral=self._capped(len(equilibrium.along)))
-        is_pushed = noise and is_linear(self.system, binding)  # Noise that adds to linear dynamics changes no rate.
+        is_pushed = noise and self.is_linear  # Noise that adds to linear dynamics changes no rate.
         for drift in map(value_of, self.form.drift) if not equilibrium.is_implicit and not is_pushed else ():
             drift = noise.mean(drift**2) if noise and drift != 0 else drift
             if not (
@@ -171,6 +176,10 @@ class Setting:
         if self.system.step_sizes or not dimension or not self.binding:
             return dimension
         return min(dimension, _generic_dimension(self.system))
+
+    @cached_property
+    def every_generic_guard(self) -> tuple[Guard, ...]:
+        return self.generic_guards(self.every_linearisation)
 
     def generic_guards(self, linearisations: list[Jacobian]) -> tuple[Guard, ...]:
         """Where one of these fails, the linearisations may not apply, and the values must be put in first."""

@@ -38,7 +38,7 @@ def stable_set(system: System, name: str, values: Values | None = None) -> sp.Se
     symbol = sp.Symbol(canonical(name))
     setting = assumed_setting(system, system.bind(values, free=[symbol.name]))
     with limits.deadline("The stable set takes too long to find exactly. Draw a radius map over it instead.", 20):
-        forms = setting.every_linearisation()
+        forms = setting.every_linearisation
         if not forms and all_equilibria(setting.problem).equilibria:
             setting.linearisations()  # It says what they sit on; an empty set would read as divergence.
         if others := {other for local in forms for other in local.parameters} - {symbol}:

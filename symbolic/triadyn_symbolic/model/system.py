@@ -28,6 +28,7 @@ from triadyn_symbolic.typed.reader import read, read_condition
 from triadyn_symbolic.typed.scope import Scope
 
 T = TypeVar("T")
+_REMEMBERED = 8
 
 
 class System(Parameterised, ABC):
@@ -254,6 +255,15 @@ def check_whole_step(system: System) -> None:
     check_formulas(system)
     if system.no_simulation:
         raise InputError(system.no_simulation)
+
+
+def derived_once(derived: dict[object, object], key: object, derive: Callable[[], T]) -> T:
+    """For what depends on values too, so only the latest few are kept."""
+    found = derived.pop(key, None)
+    derived[key] = found = derive() if found is None else found
+    for old in list(derived)[:-_REMEMBERED]:
+        derived.pop(old, None)
+    return cast(T, found)
 
 
 def once_per_system(derive: Callable[[System], T]) -> Callable[[System], T]:

@@ -41,6 +41,10 @@ def eliminate(start: Branch, signs: Signs) -> Solutions:
     return Solutions(tuple(branches), tuple(dict.fromkeys(solver.generic)), rejected=tuple(solver.rejected))
 
 
+def _logarithm(exponents: dict[sp.Expr, sp.Expr]) -> sp.Expr:
+    return sp.Add(*(exponent * sp.log(base) for base, exponent in exponents.items()))
+
+
 class _Eliminator:
     def __init__(self, signs: Signs) -> None:
         self.signs = signs
@@ -78,6 +82,7 @@ class _Eliminator:
             step.cases,
             step.factors,
             step.radicals,
+            step.growth_rates,
             step.linear,
             step.single_part,
             step.two_terms,
@@ -249,8 +254,8 @@ class _Step:
     def implied(self, equation: Factored, part: sp.Expr, root: Solution) -> Branch:
         return self.replaced(equation, part - root.value)
 
-    def two_terms(self) -> list[Branch] | None:
-        """Two products of powers are equal, which logarithms make linear."""
+    def equal_products(self) -> Iterator[tuple[Factored, dict[sp.Expr, sp.Expr], sp.Expr, sp.Expr]]:
+        """Each equation a·Π baseᵉ + b = 0 with positive bases, with their exponents, −b/a and a."""
         for equation in self.equations:
             powers = [part for part in equation.moving if not part.is_Symbol]
             if not powers or len(terms := equation.monomials()) != 2:
@@ -260,12 +265,24 @@ class _Step:
             for part, here, there in zip(equation.moving, first, second):
                 base, exponent = part.as_base_exp()
                 exponents[base] = exponents.get(base, sp.S.Zero) + exponent * (here - there)
-            product = cancelled(-b / a)
+            if all(self.signs.by_form(base) <= POSITIVE for base in exponents):
+                yield equation, exponents, cancelled(-b / a), a
+
+    def growth_rates(self) -> list[Branch] | None:
+        """exp(h·(1 − x·log x)) = 1 has become a product of powers. In its logarithm the step h is a factor again."""
+        for equation, exponents, product, a in self.equal_products():
+            is_exponential = sp.E in exponents and all(exponent.free_symbols for exponent in exponents.values())
+            if is_exponential and product == 1 and any(base.has(*self.unknowns) for base in exponents):
+                self.solver.note_special([a], self.signs)
+                return self.solver.solve(self.replaced(equation, _logarithm(exponents)))
+        return None
+
+    def two_terms(self) -> list[Branch] | None:
+        """Two products of powers are equal, which logarithms make linear."""
+        for equation, exponents, product, a in self.equal_products():
             is_positive = Guard(product, "positive", NO_SOLUTION)
-            if not all(self.signs.by_form(base) <= POSITIVE for base in exponents):
-                continue
             if not any(base.has(*self.unknowns) for base in exponents):
-                logarithm = sp.Add(*(exponent * sp.log(base) for base, exponent in exponents.items())) - sp.log(product)
+                logarithm = _logarithm(exponents) - sp.log(product)
                 self.solver.note_special([a], self.signs)
                 return self.solver.solve(self.replaced(equation, logarithm).provided([is_positive]))
             common = next(iter(exponents.values()))

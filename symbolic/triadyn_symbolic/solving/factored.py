@@ -6,7 +6,7 @@ import sympy as sp
 
 from triadyn_core.errors import LimitError, UndefinedError
 from triadyn_symbolic.algebra.guards import is_finite
-from triadyn_symbolic.algebra.ring import Polynomial, Ring
+from triadyn_symbolic.algebra.ring import Polynomial, Ring, without_factors
 from triadyn_symbolic.algebra.signs import Signs
 from triadyn_symbolic.algebra.simplifying import simplified
 
@@ -49,6 +49,8 @@ class Factored:
             and all(times == 1 and (factor in self.factors or not factor.has(*unknowns)) for factor, times in found)
             and all(0 not in signs.by_form(pole) for pole in poles)
         )
+        if self.is_as_typed and any(factor.free_symbols and not factor.has(*unknowns) for factor, _ in found):
+            self.typed = without_factors(self.typed, self.typed.free_symbols.difference(unknowns))
 
     @cached_property
     def expanded(self) -> sp.Expr:
