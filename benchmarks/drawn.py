@@ -10,6 +10,7 @@ import signal
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def map_ratio(system, values):
     return (peer / ours, peer, first - peer) if peer > 0.02 else None
 
 
-def sweep_ratio(system, values, steps=4000):
+def sweep_ratio(system, values, steps):
     start = [0.7, 0.4, 0.55, 0.3, 0.6, 0.45][: len(system.variables)]
     first, runs = timed(lambda: td.sweep(system, values, start=start, steps=steps))
     if (runs.outcome == "diverged").mean() > 0.5:
@@ -121,7 +122,8 @@ def main(seed):
     header(f"seed {seed}", "worst", "tenth percentile", "median", "under target", "first call 3 s behind")
     for name, ratio_of, sides, many, target in (
         ("maps", map_ratio, (200, 400, 700), MAPS, 5),
-        ("sweeps", sweep_ratio, (50, 100), SWEEPS, 2),
+        ("sweeps of 40,000 steps", partial(sweep_ratio, steps=40_000), (50, 100), SWEEPS, 2),
+        ("sweeps of 4,000 steps", partial(sweep_ratio, steps=4000), (50, 100), SWEEPS, 2),
     ):
         ratios, _, delays = np.transpose(list(islice(measured(ratio_of, sides, random.Random(seed)), many)))
         spread = (f"{ratio:.3g}×" for ratio in np.percentile(ratios, [0, 10, 50]))

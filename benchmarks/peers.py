@@ -227,3 +227,31 @@ def jax_steps(step_map, names, start, steps, unroll):
 
     compiled = jax.jit(run)
     return lambda *values: jax.block_until_ready(compiled(*values))
+
+
+def numba_runs(losses, stages, names, start, steps, block):
+    """A loop over the steps about one over a block of runs, which stays in the cache and which Numba vectorises."""
+    import numba
+    import numpy as np
+    import sympy as sp
+
+    state, moved = step_map(losses, stages)
+    inputs = [*state, *sp.symbols(list(names))]
+    step = numba.njit(sp.lambdify(inputs, tuple(moved), "math", cse=True), error_model="numpy", fastmath={"contract"})
+    entries = [f"rows[{row}, run]" for row in range(len(inputs))]
+    source = f"""def advance(blocks):
+    for index in range(len(blocks)):
+        rows = blocks[index].reshape({len(inputs)}, {block})
+        for _ in range({steps}):
+            for run in range({block}):
+                {", ".join(entries[: len(state)])} = step({", ".join(entries)})"""
+    exec(source, scope := {"step": step})
+    advance = numba.njit(scope["advance"], error_model="numpy")
+
+    def run(*values):
+        table = np.array(np.broadcast_arrays(*start, *start, *values), float)
+        blocks = table.reshape(len(inputs), -1, block).transpose(1, 0, 2).copy()
+        advance(blocks)
+        return blocks
+
+    return run

@@ -1,4 +1,4 @@
-"""Sweeps against JAX's jit and scan in float64, at its best unroll."""
+"""Sweeps against JAX's jit and scan in float64, at its best unroll, and against a blocked Numba loop."""
 
 import os
 
@@ -31,6 +31,11 @@ def compare(name, losses, orders, eta, steps, axis="-0.6:0.3:20"):
         compiled = peers.jax_runs(losses, ORDERS[order], values, START, steps, unroll)
         return best_time(lambda: compiled(eta, *momenta), 2)
 
+    def numba_seconds(order, block):
+        compiled = peers.numba_runs(losses, ORDERS[order], values, START, steps, block)
+        return best_time(lambda: compiled(eta, *momenta), 1)
+
+    loop = sum(min(numba_seconds(order, block) for block in (32, 160)) for order in orders)
     moving = np.mean([result.outcome.values == td.Outcome.MOVING for result in run()])
     peer = sum(min(jax_seconds(order, unroll) for unroll in (1, 2, 4, 8)) for order in orders)
     one = best_time(run)
@@ -38,13 +43,11 @@ def compare(name, losses, orders, eta, steps, axis="-0.6:0.3:20"):
     two = best_time(run)
     os.sched_setaffinity(0, [min(ALL_CORES)])
     work = len(orders) * len(momenta[0]) * steps / 1e9
-    row(name, f"{moving:.0%}", f"{work / peer:.2f}", f"{work / one:.2f}", f"{peer / one:.1f}×", f"{one / two:.2f}×")
+    row(name, f"{moving:.0%}", f"{work / one:.2f}", f"{peer / one:.1f}×", f"{loop / one:.1f}×", f"{one / two:.2f}×")
 
 
 def main():
-    header(
-        "sweep of 8,000 runs", "still moving", "JAX, 10⁹ steps/s", "triadyn, one core", "ratio", "two cores against one"
-    )
+    header("sweep of 8,000 runs", "still moving", "10⁹ steps/s", "JAX", "Numba", "two cores against one")
     compare("Figure 6, three orders", TRILINEAR, list(ORDERS), 0.02, 100_000, "-1:1:20")
     for order in ORDERS:
         compare(f"trilinear, η = 1e-5, {order}", TRILINEAR, [order], 1e-5, 100_000)

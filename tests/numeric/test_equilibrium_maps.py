@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import mpmath
 import numpy as np
 import pytest
+import sympy as sp
 import xarray as xr
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import lambertw
@@ -254,3 +255,57 @@ def test_a_count_is_not_proved_where_a_step_of_zero_holds_every_point_still():
     system = R("x[t+1] = x[t] + h*(1 - x[t]^3)")
     assert td.equilibrium_map(system, {"h": [0, 0.5]}).is_complete.values.tolist() == [False, True]
     assert not td.equilibria(system, {"h": 0}).is_complete and str(td.equilibria(system).generic) == "Ne(h, 0)"
+
+
+def test_remembered_algebra_serves_only_where_its_assumptions_hold():
+    text = "x[t+1] = x[t] + h*(a - k*abs(a)*x[t])"
+    system = R(text)
+    for a, k in [(td.span(1, 2, 4), 1), (td.span(-2, -1, 4), 1), (td.span(-1, 2, 5), 1), (td.span(1, 2, 4), 3)]:
+        found = td.radius_map(system, {"a": a, "k": k, "h": 0.2})
+        assert found.x.values == pytest.approx(np.sign(a) / k)
+        assert found.radius.values == pytest.approx(np.abs(1 - 0.2 * k * np.abs(a)))
+    cubic = R("x[t+1] = x[t] + (a*x[t] - x[t]^3)/4", assume="x >= 0")
+    assert [td.radius_map(cubic.near({"x": x}), {"a": [4]}).x.item() for x in (0.1, 2.1)] == pytest.approx([0, 2])
+
+
+def test_a_step_inside_an_exponential_leaves_the_equilibrium_alone():
+    system = R("x[t+1] = x[t]*exp(h*(a - x[t] - x[t]*log(x[t])/4))", assume="h > 0, x > 1/10")
+    found = td.radius_map(system, {"a": np.linspace(1, 3, 5), "h": np.linspace(0.2, 1.5, 4)})
+    for cell in cells(found):
+        x = brentq(lambda x, a: a - x - x * np.log(x) / 4, 0.1, 9, (cell.a.item(),), xtol=1e-14)
+        slope = 1 - cell.h.item() * x * (5 + np.log(x)) / 4
+        assert (cell.x.item(), cell.radius.item()) == pytest.approx((x, abs(slope)), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("growth", "slope"), [("3/2 - x - 2*log(x)", "x + 2"), ("2 - x - tanh(x)", "x + x/cosh(x)**2")]
+)
+def test_the_kernel_decides_a_growth_rate_that_is_zero_without_proof(growth, slope, monkeypatch):
+    monkeypatch.setattr("triadyn_numeric.maps.cells.exact_margins", lambda _, cells: np.full(len(cells), 99.0))
+    system = R(f"x[t+1] = x[t]*exp(h*({growth.replace('x', 'x[t]')}))", assume="h > 0, x > 0")
+    found = td.radius_map(system, {"h": td.span(0.1, 2, 30)})
+    x = brentq(sp.lambdify(sp.Symbol("x"), sp.S(growth)), 0.1, 9, xtol=1e-15)
+    assert found.radius.values == pytest.approx(np.abs(1 - found.h.values * float(sp.S(slope).subs("x", x))), abs=1e-9)
+
+
+def test_closed_forms_by_cases_meet_on_a_kink():
+    system = R("x[t+1] = max(0, a - y[t])/2; y[t+1] = max(0, b - x[t])/2")
+    found = td.radius_map(system, {"a": td.span(1, 4, 7), "b": td.span(1, 4, 7)})
+    for cell in cells(found):
+        a, b = cell.a.item(), cell.b.item()
+        if max(a, b) == 2 * min(a, b):
+            assert cell.verdict == V.UNDEFINED
+        else:
+            assert cell.x.item() == pytest.approx(np.clip((2 * a - b) / 3, 0, a / 2))
+            assert cell.radius.item() == pytest.approx(0.5 * (max(a, b) < 2 * min(a, b)), abs=1e-9)
+
+
+@pytest.mark.slow
+def test_a_closed_form_that_cancels_its_digits_is_solved_afresh():
+    """Tullock's contest. Each effort is the player's prize times r·p·(1 − p), where p is a chance of winning."""
+    game = td.Game({"x": "x - 2*sqrt(x)/(sqrt(x) + sqrt(y))", "y": "y - W*sqrt(y)/(sqrt(x) + sqrt(y))"})
+    system = td.Dynamics(game, td.GradientDescent(), "simultaneous", assume="x > 0, y > 0, W > 0")
+    found = td.radius_map(system, {"W": td.span(0.5, 3, 51), "eta": td.span(0.1, 1, 50)})
+    chance = 1 / (1 + np.sqrt(found.W / 2))
+    assert np.abs(found.x - chance * (1 - chance)).max(skipna=False) < 1e-9
+    assert td.check(system, found, samples=6).holds

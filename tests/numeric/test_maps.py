@@ -2,6 +2,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import flint
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -196,6 +197,33 @@ def test_check_copes_with_repeated_roots(seed):
     dynamics = td.Dynamics(game, td.Optimistic(), "simultaneous")
     found = td.check(dynamics, td.radius_map(dynamics, {"eta": [0.1, 0.5]}), seed=seed)
     assert [cell.measured_radius for cell in found.cells] == pytest.approx([0.4 + 0.26**0.5, 0.5**0.5], abs=1e-9)
+
+
+@ENGINES
+@pytest.mark.parametrize("kind", [td.Recurrence, td.Flow])
+def test_the_formulas_for_two_roots_hold_where_they_meet_or_change_places(kind, engine):
+    """The roots are s ± √d, for a map about 1 and about 0."""
+    left = "{}[t+1]" if kind is td.Recurrence else "{}'"
+    now = "[t]" * (kind is td.Recurrence)
+    system = kind([f"{left.format('x')} = s*x{now} + d*y{now}", f"{left.format('y')} = x{now} + s*y{now}"])
+    small = [sign * sp.Rational(1, 10**k) for k in (3, 9, 15, 16, 17, 30) for sign in (-1, 1)]
+    values = {"s": [*small, *(1 + e for e in small), 0, 1, -1], "d": [*small, *(1 + e for e in small), 0, 1, -1]}
+    found = td.radius_map(system, values, engine=engine)
+    with mpmath.workdps(90):
+        roots = [[mpmath.mpf(s) + k * mpmath.sqrt(d) for k in (-1, 1)] for s in values["s"] for d in values["d"]]
+        gaps = [1 - max(map(abs, pair)) if now else -max(map(mpmath.re, pair)) for pair in roots]
+    ours = found.margin if now else -found.abscissa
+    assert ours.values.ravel() == pytest.approx(list(map(float, gaps)), rel=4e-3, abs=1e-80)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 12_800), (33_001, 1, 1), (7, 3, 41), (19, 2_000, 1), (2, 17, 1_000)])
+def test_every_cell_is_visited_whatever_the_shape(shape):
+    system = td.Recurrence("x[t+1] = a*x[t] + (b + c)*x[t-1]")
+    values = {name: np.linspace(-0.9 + k / 7, 0.8, count) for k, (name, count) in enumerate(zip("abc", shape))}
+    a, b, c = np.meshgrid(*values.values(), indexing="ij")
+    root = np.sqrt(a * a / 4 + b + c + 0j)
+    found = td.radius_map(system, values, engine="numba")
+    np.testing.assert_allclose(found.radius, np.maximum(abs(a / 2 + root), abs(a / 2 - root)), atol=1e-7)
 
 
 def test_clustered_roots_are_certified():

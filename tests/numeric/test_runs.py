@@ -284,3 +284,16 @@ def test_a_store_keeps_the_target_that_it_was_begun_with(tmp_path):
         td.sweep(GROWTH, **run)
     del zarr.open_group(run["store"], mode="r+").attrs["distance_from"]  # As release 0.1.0 wrote it.
     assert td.sweep(GROWTH, **run).distance.values == pytest.approx([2, 3])
+
+
+@pytest.mark.parametrize("engine", ["numpy", "numba"])
+def test_a_tail_is_the_path_until_the_run_diverges(engine):
+    rates = [3.3, 3.9, 4.01, 4.5]
+    runs = td.sweep(LOGISTIC, {"r": rates}, start=[0.3], steps=40, tail=35, engine=engine)
+    for rate, tail, diverged_at in zip(rates, runs.x_tail.values, runs.diverged_at.values):
+        path = [0.3]
+        while len(path) <= 40 and np.isfinite(path[-1]):
+            path.append(rate * path[-1] * (1 - path[-1]))
+        finite = [x for x in path[6:] if np.isfinite(x)]
+        assert tail[: len(finite)] == pytest.approx(finite, rel=1e-4) and np.isnan(tail[len(finite) :]).all()
+        assert diverged_at == len(path) - 1 if rate > 4 else np.isnan(diverged_at)

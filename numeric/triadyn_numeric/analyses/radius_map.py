@@ -36,8 +36,9 @@ def radius_map(
 ) -> xr.Dataset:
     """The spectral radius and the exact verdict in each cell of a grid.
 
-    The radius is within 1e-9 and the margin within 0.4%, on every engine. The equilibrium is found and certified in
-    each cell. One that has none to linearise about, or in which the dynamics divide by zero, is `Verdict.UNDEFINED`.
+    The radius is within 1e-9 (relative, above 1) and the margin within 0.4%, on every engine. The equilibrium is
+    found and certified in each cell. One that has none to linearise about, or in which the dynamics divide by zero,
+    is `Verdict.UNDEFINED`.
 
     Args:
         system: `Dynamics`, a `Recurrence` or a `Flow`.

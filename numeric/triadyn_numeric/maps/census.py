@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cache, cached_property, partial
+from itertools import product
 from math import prod
 from typing import NamedTuple, cast
 
@@ -29,6 +30,7 @@ from triadyn_symbolic.model.system import System, derived_once, once_per_system
 from triadyn_symbolic.solving.floats import repeats
 
 _SAMPLED = 2500
+_MOST_CORNERED = 4
 _SEARCHED_AT_ONCE = 1 << 13
 _MOST_AT_ONCE = 1 << 18
 _THOROUGH = 100
@@ -40,11 +42,8 @@ def setting_over(system: System, grid: Grid, binding: Binding, within: sp.Basic 
     if system.step_map.is_linear and not system.assumption.has(*system.step_map.variables) and within is sp.true:
         return _remembered(system, binding, frozenset(), within)
     used = {s for symbol in _bearing(system) for s in binding.get(symbol, symbol).free_symbols}
-    ends = {
-        symbol: (axis[int(axis.floats.argmin())], axis[int(axis.floats.argmax())])
-        for name, axis in grid.axes.items()
-        if (symbol := sp.Symbol(name)) in used and _is_ordered_by_floats(axis.floats)
-    }
+    axes = ((sp.Symbol(name), axis) for name, axis in grid.axes.items())
+    ends = {symbol: own for symbol, axis in axes if symbol in used and (own := axis.ends)}
     signs = [sp.Gt(s, 0, evaluate=False) for s, (low, _) in ends.items() if low.is_positive]
     signs += [sp.Lt(s, 0, evaluate=False) for s, (_, high) in ends.items() if high.is_negative]
     parts = (part for part in split_assumption(system, binding)[1] if part not in signs and part.free_symbols)
@@ -67,11 +66,6 @@ def _remembered(system: System, binding: Binding, assumed: frozenset[sp.Basic], 
     return derived_once(settings, key, lambda: Setting(system, binding, sp.And(*assumed), within))
 
 
-def _is_ordered_by_floats(floats: Floats) -> bool:
-    """False if different exact values may share the float at an end."""
-    return bool(np.count_nonzero(floats == floats.min()) == 1 == np.count_nonzero(floats == floats.max()))
-
-
 def _holds_throughout(part: sp.Basic, ends: dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]) -> bool:
     def box() -> Signs:
         return Signs(sp.And(*(sp.And(symbol >= low, symbol <= high) for symbol, (low, high) in ends.items())))
@@ -79,10 +73,12 @@ def _holds_throughout(part: sp.Basic, ends: dict[sp.Symbol, tuple[sp.Expr, sp.Ex
     if not isinstance(part, sp.Rel):
         return box().refutes([sp.Not(part)])
     guard = Guard.of(part)
-    if len(part.free_symbols) == 1 and part.free_symbols <= ends.keys() and guard.expression.is_polynomial():
-        (symbol,) = part.free_symbols
-        if not guard.expression.diff(symbol).free_symbols and guard.needs != "nonzero":
-            return all(Signs(sp.true).decides(guard.given({symbol: end})) for end in ends[symbol])
+    symbols = sorted(part.free_symbols, key=str)
+    if len(symbols) <= _MOST_CORNERED and part.free_symbols <= ends.keys() and guard.expression.is_polynomial():
+        is_affine = not any(guard.expression.diff(symbol).free_symbols for symbol in symbols)
+        if is_affine and guard.needs != "nonzero":
+            corners = product(*(ends[symbol] for symbol in symbols))
+            return all(Signs(sp.true).decides(guard.given(dict(zip(symbols, corner)))) for corner in corners)
     return guard.expression.is_polynomial() and bool(box().decides(guard))
 
 

@@ -91,7 +91,7 @@ class Chooser:
             return _Pass(census.plans[0], glance.typical_start(), is_warm=True)
         if guess is not None:
             return self._from_guess(np.array([[approximate(value)] for value in guess.values()]))
-        if any(form.equilibrium.is_implicit for form in self.forms):
+        if not self._is_closed:
             if len(self.forms) == 1 and (survey := census.survey(0)).is_single_throughout:
                 return _Pass(census.plans[0], survey.typical_start(), is_warm=True)
             # Where intervals do not prove that there is only one, a sample of the cells is searched for a second.
@@ -99,6 +99,12 @@ class Chooser:
             if len(self.forms) == 1 and (continuation := census.continuation(0)) and continuation.solved_share > 0.5:
                 return _Pass(census.plans[0], continuation.typical_root)
         return None
+
+    @property
+    def _is_closed(self) -> bool:
+        """Whether only closed forms can exist in the grid."""
+        implicit = (index for index, form in enumerate(self.forms) if form.equilibrium.is_implicit)
+        return all(self.census.survey(index).is_empty_throughout for index in implicit)
 
     def _instead_of_radicals(self) -> _Pass | None:
         """A long closed form cancels away its digits. It shows that Newton's method has only one solution to find."""
@@ -166,8 +172,7 @@ class Chooser:
         """How many cells are finished, from time to time."""
         if self._direct is None:
             step = self.census.cells_at_once
-            is_closed = not any(plan.unknowns for plan in self.census.plans)
-            left = self._left_by_cases(grid, keep) if is_closed else np.arange(grid.size)
+            left = self._left_by_cases(grid, keep) if self._is_closed else np.arange(grid.size)
             for first in range(0, len(left), step):
                 cells = left[first : first + step]
                 keep(cells, self._from_census(grid, cells))
@@ -216,7 +221,7 @@ class Chooser:
                 counts[block.cells] += 2 * exists.view(np.int8) - is_sure
                 keep(np.flatnonzero(is_sure) + block.first, table[: self.rows].compress(is_sure, axis=1))
 
-        for plan in self.census.plans:
+        for plan in (plan for plan in self.census.plans if not plan.unknowns):
             list(self.runner.blocks(plan.over(grid), note))
         return np.flatnonzero(counts != 1)
 

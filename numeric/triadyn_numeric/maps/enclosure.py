@@ -101,8 +101,10 @@ class RootFinder:
                 moving = moving + factor_moving
                 improved += better
             width = high - low
-            scale = 1 + lanes.abs(high) / 2 if self.is_flow else lanes.sqrt(1 + high)
-            scale = lanes.minimum(scale, 1 + high) if self.rounds > 1 else scale  # A root magnifies errors near 0.
+            if self.is_flow:
+                scale = 1 + lanes.abs(high) / 2
+            else:  # The tolerance is relative above 1. Over several rounds, a root magnifies errors near 0.
+                scale = 1 + high if self.rounds > 1 else lanes.maximum(lanes.sqrt(1 + high), 1 + high)
             certified = (width <= RADIUS_TOLERANCE * scale) & (lanes.abs(high) < 1e300)
             certified = certified & (width <= MARGIN_TOLERANCE * lanes.minimum(lanes.abs(low), lanes.abs(high)))
             again = ~certified & (moving > 0) & (count < _MOST_ITERATIONS)

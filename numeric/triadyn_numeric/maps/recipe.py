@@ -20,6 +20,8 @@ from triadyn_symbolic.algebra.ring import Polynomial
 from triadyn_symbolic.algebra.stability_region import MomentDisc
 from triadyn_symbolic.algebra.tape import record
 from triadyn_symbolic.analysis.jacobian import ROOT, Jacobian
+from triadyn_symbolic.expressions.constants import ball, precision
+from triadyn_symbolic.expressions.enclosed import Enclosed
 from triadyn_symbolic.model.system import derived_once
 
 
@@ -58,6 +60,11 @@ class Factored:
         return len(factor) - 1 > LOW_DEGREE and not isinstance(self.region, MomentDisc)
 
 
+def _is_negligible(constant: sp.Expr) -> bool:
+    with precision(1100):
+        return bool(constant.has(Enclosed) and abs(ball(constant)) < 1e-300)
+
+
 class Recipe:
     """`samples` hold some values of the `symbols`, by which a high degree is given its form."""
 
@@ -85,7 +92,8 @@ class Recipe:
         conditions = (guard.expression for guard in (*linearisation.guards, *generic))
         tape = record([*symbols, *branch.unknowns], [*functions, *conditions, *outputs], factored.derivatives.items())
         solver, own = CellSolver.of(branch, symbols, is_steady) if branch.unknowns else (None, [])
-        self._constants = [*own, *tape.constants]
+        # A residual at a certified root may be 0 without proof. The tapes' bounds allow each constant 1e-300.
+        self._constants = [sp.S.Zero if _is_negligible(constant) else constant for constant in (*own, *tape.constants)]
         centres = list(map(self._centres, factored.factors))
         self.kernel = RadiusKernel(
             tuple(range(len(symbols))),

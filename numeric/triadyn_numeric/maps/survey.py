@@ -60,6 +60,10 @@ class Survey:
     def is_single_throughout(self) -> bool:
         return bool((self.status != Tile.OPEN).all())
 
+    @property
+    def is_empty_throughout(self) -> bool:
+        return bool((self.status == Tile.EMPTY).all())
+
     def _decided(self, boxes: Boxes, rounds: int) -> Boxes:
         """Notes what can be proved of the present tiles, and gives the boxes of those that stay open."""
         ends = (

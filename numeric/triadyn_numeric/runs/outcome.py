@@ -181,6 +181,16 @@ def _scaled(rows: Floats) -> tuple[Floats, Floats]:
     return np.where(is_finite, rows, 0) / np.where(is_finite & (scales > 0), scales, 1), scales[:, :, 0]
 
 
+def _pseudo_inverses(matrices: Floats) -> Floats:
+    """Their entries are at most 1, so one with a large determinant has full rank and needs no singular values."""
+    size = matrices.shape[1]
+    is_regular = np.abs(np.linalg.det(matrices)) > 1e3 * _RANK_TOLERANCE * float(size) ** min(size, 100)
+    inverses = np.empty_like(matrices)
+    inverses[is_regular] = np.linalg.inv(matrices[is_regular])
+    inverses[~is_regular] = np.linalg.pinv(matrices[~is_regular], _RANK_TOLERANCE)
+    return inverses
+
+
 def _can_saturate(equation: sp.Expr) -> bool:
     exponentials = (power for power in equation.atoms(sp.Pow) if power.base.is_number and power.free_symbols)
     return bool(equation.has(sp.exp, sp.tanh, sp.cosh, sp.sinh, *exponentials))
@@ -195,7 +205,7 @@ def _by_newton(system: System, runs: RunGrid, stopped: _Stopped) -> NDArray[np.i
     is_usable = np.isfinite(scales).all(axis=1) & ~((scales == 0) & can_saturate).any(axis=1)
     jacobians = rows[:, :, :-1]
     residuals = rows[:, :, -1:]
-    inverses = np.linalg.pinv(jacobians, _RANK_TOLERANCE)
+    inverses = _pseudo_inverses(jacobians)
     steps = inverses @ residuals
     unexplained = np.abs(jacobians @ steps - residuals).max(axis=(1, 2))
     is_near = is_usable & (np.abs(steps[:, :, 0].T) <= slack).all(axis=0) & (unexplained <= 1e-6 * slack.max(axis=0))

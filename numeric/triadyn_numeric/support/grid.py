@@ -45,6 +45,14 @@ class Axis:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.floats, dtype=dtype)
 
+    @property
+    def ends(self) -> tuple[sp.Expr, sp.Expr] | None:
+        """The least and the greatest value; None if different exact values may share the float at an end."""
+        places = (int(self.floats.argmin()), int(self.floats.argmax()))
+        if any(np.count_nonzero(self.floats == self.floats[place]) > 1 for place in places):
+            return None
+        return self[places[0]], self[places[1]]
+
     def description(self) -> str | list[object]:
         """What `read_axis` turns back into this axis."""
         raise NotImplementedError
@@ -87,6 +95,11 @@ class Span(Axis):
             floats /= common
             return floats
         return np.array([(first + step * index) / common for index in range(self.count)])
+
+    @property
+    def ends(self) -> tuple[sp.Expr, sp.Expr] | None:
+        first, last = self.floats[[0, -1]]
+        return (self.low, self.high) if first < last else (self.high, self.low) if last < first else super().ends
 
     def description(self) -> str:
         return f"{source(self.low)}:{source(self.high)}:{self.count}"
@@ -170,6 +183,11 @@ class Picked(Axis):
 
     def __getitem__(self, index: int) -> sp.Expr:
         return self._axis[int(self._indices[index])]
+
+    @property
+    def ends(self) -> tuple[sp.Expr, sp.Expr] | None:
+        distinct = np.unique(self._indices)
+        return super().ends if len(distinct) == len(self) else Picked(self._axis, distinct).ends
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,17 @@ def eliminate(start: Branch, signs: Signs) -> Solutions:
     return Solutions(tuple(branches), tuple(dict.fromkeys(solver.generic)), rejected=tuple(solver.rejected))
 
 
-def _logarithm(exponents: dict[sp.Expr, sp.Expr]) -> sp.Expr:
-    return sp.Add(*(exponent * sp.log(base) for base, exponent in exponents.items()))
+def _logarithm(exponents: dict[sp.Expr, sp.Expr], product: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """That of Π baseᵉ over the exponentials in `product`, and what is left of it."""
+    terms = [exponent * sp.log(base) for base, exponent in exponents.items()]
+    left = []
+    for factor in sp.Mul.make_args(product):
+        base, exponent = factor.as_base_exp()
+        if base.is_number and base.is_positive and exponent.free_symbols:
+            terms.append(-exponent * sp.log(base))
+        else:
+            left.append(factor)
+    return sp.Add(*terms), sp.Mul(*left)
 
 
 class _Eliminator:
@@ -271,10 +280,11 @@ class _Step:
     def growth_rates(self) -> list[Branch] | None:
         """exp(h·(1 − x·log x)) = 1 has become a product of powers. In its logarithm the step h is a factor again."""
         for equation, exponents, product, a in self.equal_products():
-            is_exponential = sp.E in exponents and all(exponent.free_symbols for exponent in exponents.values())
-            if is_exponential and product == 1 and any(base.has(*self.unknowns) for base in exponents):
+            logarithm, left = _logarithm(exponents, product)
+            is_exponential = equation.typed.has(sp.exp) and all(e.free_symbols for e in exponents.values())
+            if is_exponential and left == 1 and any(base.has(*self.unknowns) for base in exponents):
                 self.solver.note_special([a], self.signs)
-                return self.solver.solve(self.replaced(equation, _logarithm(exponents)))
+                return self.solver.solve(self.replaced(equation, logarithm))
         return None
 
     def two_terms(self) -> list[Branch] | None:
@@ -282,9 +292,9 @@ class _Step:
         for equation, exponents, product, a in self.equal_products():
             is_positive = Guard(product, "positive", NO_SOLUTION)
             if not any(base.has(*self.unknowns) for base in exponents):
-                logarithm = _logarithm(exponents) - sp.log(product)
+                logarithm, left = _logarithm(exponents, product)
                 self.solver.note_special([a], self.signs)
-                return self.solver.solve(self.replaced(equation, logarithm).provided([is_positive]))
+                return self.solver.solve(self.replaced(equation, logarithm - sp.log(left)).provided([is_positive]))
             common = next(iter(exponents.values()))
             ratios = {base: cancelled(exponent / common) for base, exponent in exponents.items()} if common != 0 else {}
             if (
