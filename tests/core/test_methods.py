@@ -36,6 +36,7 @@ def values_for(dynamics):
 
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("method", CATALOGUE)
+@pytest.mark.slow
 def test_the_contract_of_every_method(method, order):
     on_symbols = td.Dynamics(scalar_game(), method, order)
     on_arrays, values = td.Dynamics(td.games.quadratic(H, B, SIZES), method, on_symbols.order), values_for(on_symbols)

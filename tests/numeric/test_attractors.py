@@ -50,6 +50,7 @@ def test_a_period_is_never_claimed_wrongly():
     assert (found == truth)[found > 0].all() and (found == truth).mean() > 0.98
 
 
+@pytest.mark.slow
 def test_coexisting_attractors():
     starts = [td.span(0.001, 0.999, 80), td.span(0.002, 0.997, 80)]
     runs = td.sweep(COURNOT, {"m": [2.5, 3.5, 3.62, 3.9]}, start=starts, steps=1000)

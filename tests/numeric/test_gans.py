@@ -55,6 +55,7 @@ def direct_losses(point, x, y, z, y_z):
 
 
 @pytest.mark.parametrize("gan", ["squid", "triple", "three-player"])
+@pytest.mark.slow
 def test_losses_and_gradients_against_a_direct_computation(gan):
     generator, networks = np.random.default_rng(0), LabelledNetworks(2, 3, (4,), 2)
     point = {player: generator.normal(0, 0.5, len(networks.of(player).initial(generator))) for player in "DCG"}

@@ -226,6 +226,7 @@ def test_rest_outside_the_domain_is_not_settled(loss):
 
 
 @pytest.mark.parametrize("eta", [0.1, 1e-4, 1e-9, 1e-20])
+@pytest.mark.slow
 def test_instability_is_seen_however_slow(eta):
     game = td.Game({"x": "x*sin(y)", "y": "-x*sin(y)"})
     for place in (0, np.pi):

@@ -36,6 +36,7 @@ def test_examples_and_links(page, cli):
 
 
 @pytest.mark.parametrize("study", sorted((ROOT / "examples").glob("*.toml")), ids=lambda study: study.name)
+@pytest.mark.slow
 def test_each_example_study_derives_and_maps(study, cli):
     for command in (["derive", "-o", "a.tex"], ["map", "--check", "-o", "a.png"]):
         status, _, errors = cli(command[0], study, *command[1:])

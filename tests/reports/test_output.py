@@ -68,6 +68,7 @@ def test_an_altered_file_is_refused(damage, message, tmp_path):
 
 
 @pytest.mark.parametrize("name", RESULTS)
+@pytest.mark.slow
 def test_every_result_can_be_drawn(name):
     assert td.plot(RESULTS[name]())._repr_png_().startswith(b"\x89PNG")
 
@@ -125,6 +126,7 @@ def test_latex_compiles(tmp_path):
         assert run.returncode == 0 and "Overfull" not in run.stdout, run.stdout[-1500:]
 
 
+@pytest.mark.slow
 def test_the_library_is_quiet_and_loads_lazily():
     program = """
 import sys, triadyn as td

@@ -11,6 +11,7 @@ LOGISTIC = td.Recurrence("x[t+1] = r*x[t]*(1 - x[t])", assume="r > 0")
 HENON = td.Recurrence("x[t+1] = 1 - a*x[t]^2 + y[t]; y[t+1] = b*x[t]")
 
 
+@pytest.mark.slow
 def test_the_windows_of_the_logistic_map():
     assert td.stable_set(LOGISTIC.cycle(2), "r") == sp.Interval.open(3, 1 + sp.sqrt(6))
     three = td.stable_set(LOGISTIC.cycle(3), "r")

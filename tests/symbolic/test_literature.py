@@ -94,6 +94,7 @@ def test_polynomials(name, route):
 
 
 @cases("stable_iff")
+@pytest.mark.slow
 def test_regions(name, route):
     system, case = build(name, route), LITERATURE[name]
     found = td.conditions(system).inequalities if route == "update" else None

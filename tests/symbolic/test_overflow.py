@@ -53,6 +53,7 @@ def assert_matches_mpmath(expressions, points, digits):
 
 
 @pytest.mark.parametrize("loss", BOUNDED)
+@pytest.mark.slow
 def test_values_and_two_derivatives_far_out(loss):
     generator, value = random.Random(0), read(loss)
     points = [(x, generator.choice(PLACES), generator.choice(PLACES)) for x in PLACES]

@@ -103,6 +103,7 @@ def test_intervals_with_free_parameters():
         td.stable_set(BALL, "eta")
 
 
+@pytest.mark.slow
 def test_commands(cli, tmp_path):
     (tmp_path / "a.toml").write_text('players.x.loss = "k*x^2/2"\nassume = "eta > 0, k > 0"')
     status, shown, _ = cli("best-rate", "a.toml", "--over", "eta,beta", "--worst-case", "k=mu:L", "-o", "a.tex")

@@ -8,6 +8,7 @@ import xarray as xr
 
 from triadyn_core.arrays import Indices
 from triadyn_core.errors import InputError, LimitError
+from triadyn_core.json_types import JsonObject
 from triadyn_core.vocabulary import Outcome
 from triadyn_numeric.analyses.stability import stability
 from triadyn_numeric.analyses.sweep import PATH_FIELDS, sweep
@@ -84,18 +85,22 @@ def simulate(
     attrs = attributes("path", system, Grid.of(values or {}).description(), **settings)
     rows["distance"] = run.distances(floats.reshape(len(floats), -1)).reshape(floats.shape[1:]).T
     rows |= {} if run.time_per_step is None else {"time": kept * run.time_per_step}
-    result = xr.Dataset(coords={"step": kept}, attrs=attrs)
     if not (system.drivers and system.has_formulas and steps > 1):
-        result.attrs["outcome"] = str(Outcome.DIVERGED if diverged else run.outcome(floats[:, :1]))
-    else:
-        ends = sweep(system, values, start=start, steps=steps, seed=seed, repeats=repeats)
-        outcomes = {str(Outcome(code)) for code in ends["outcome"].values.ravel().tolist()}
-        result.attrs["outcome"] = "diverged" if diverged and repeats is None else " or ".join(sorted(outcomes))
-        result = result.assign({name: ends[name] for name in (RATE, "outcome")[: bool(draws) + bool(repeats)]})
-    further = {name: f"{name}_entry" if repeats is None else str(result[RATE].dims[0]) for name in rows}
-    return xr.Dataset({name: (("step", further[name])[: row.ndim], row) for name, row in rows.items()}).merge(
-        result, combine_attrs="drop_conflicts"
-    )
+        attrs["outcome"] = str(Outcome.DIVERGED if diverged else run.outcome(floats[:, :1]))
+        further = {name: f"{name}_entry" for name in rows}
+        return _dataset(rows, further, kept, attrs)
+    ends = sweep(system, values, start=start, steps=steps, seed=seed, repeats=repeats)
+    outcomes = {str(Outcome(code)) for code in ends["outcome"].values.ravel().tolist()}
+    attrs["outcome"] = "diverged" if diverged and repeats is None else " or ".join(sorted(outcomes))
+    further = {name: f"{name}_entry" if repeats is None else str(ends[RATE].dims[0]) for name in rows}
+    added = {name: ends[name] for name in (RATE, "outcome")[: bool(draws) + bool(repeats)]}
+    return _dataset(rows, further, kept, attrs).assign(added)
+
+
+def _dataset(rows: dict[str, np.ndarray], further: dict[str, str], steps: Indices, attrs: JsonObject) -> xr.Dataset:
+    """`further` names the second axis of each row that has one."""
+    fields = {name: (("step", further[name])[: row.ndim], row) for name, row in rows.items()}
+    return xr.Dataset(fields, {"step": steps}, attrs)
 
 
 class _Path(NamedTuple):
@@ -118,7 +123,7 @@ def _side_by_side(paths: list[_Path]) -> _Path:
 def _path(run: Run, steps: int, every: int, progress: Progress) -> _Path:
     first = run.point()
     kept = np.arange(0, steps + every, every)
-    points = np.empty((len(kept), first.size), first.dtype)
+    points = np.empty((len(kept), first.size), first.dtype, order="F")
     count = 1
     diverged = False
     points[0] = first

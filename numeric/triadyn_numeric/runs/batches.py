@@ -78,7 +78,7 @@ class SweepJob:
         runs = table.shape[1]
         table = self._padded(table.copy(), self.kernel)
         points = replace(self.kernel, task="record").run(self.engine, table, 1, steps)
-        return table[: len(self.kernel.tape.outputs), :runs], points[..., :runs]
+        return table[: len(self.kernel.tape.outputs), :runs], points[..., :runs].swapaxes(0, 1)
 
     def _padded(self, table: Floats, kernel: StepKernel | PeriodKernel) -> Floats:
         if spare := -table.shape[1] % self.engine.width(kernel, table.shape[1]):

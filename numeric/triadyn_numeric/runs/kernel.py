@@ -35,7 +35,7 @@ class StepKernel:
     def run(self, engine: Engine, table: Floats, steps: int, records: int = 0, draws: Sequence[Floats] = ()) -> Floats:
         """`table` has a whole number of `width` columns. Only `record` changes it."""
         runs = table.shape[1]
-        shape = {"advance": (len(self.tape.outputs),), "count": (), "record": (records, self.variables)}
+        shape = {"advance": (len(self.tape.outputs),), "count": (), "record": (self.variables, records)}
         result = engine.empty(*shape[self.task], runs)
         layout = np.array([runs, steps, records], dtype=float)
         engine.run(self, engine.width(self, runs), [layout, table.reshape(-1), result.reshape(-1), *draws])
@@ -79,8 +79,8 @@ class StepKernel:
                 place, *state = carry
                 state = advance(state)
                 for index in range(self.variables):
-                    lanes.store(result, place + runs * index, state[index])
-                return [place + runs * self.variables, *state]
+                    lanes.store(result, place + runs * records * index, state[index])
+                return [place + runs, *state]
 
             if self.task == "count":
                 lanes.store(result, column, lanes.loop(count, [lanes.full(0), lanes.full(1), *rows[:size]])[0])

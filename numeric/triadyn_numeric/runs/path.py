@@ -111,11 +111,11 @@ class CompiledRun(FormulaRun):
 
     def advance(self, length: int, records: int) -> Stretch:
         before = self._table.copy()
-        found = self._kernel.run(Engine.NUMBA, self._table, length, records)[..., 0]
+        found = self._kernel.run(Engine.NUMBA, self._table, length, records)[..., 0].T
         if np.isfinite(found).all():
             return Stretch(found)
         lost_at = int(interruptibly(replace(self._kernel, task="count").run, Engine.NUMBA, before, length * records)[0])
-        last = self._kernel.run(Engine.NUMBA, before, lost_at, 1)[..., 0]
+        last = self._kernel.run(Engine.NUMBA, before, lost_at, 1)[..., 0].T
         return Stretch(np.concatenate([found[: (lost_at - 1) // length], last]), lost_at)
 
 

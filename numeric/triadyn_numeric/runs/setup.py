@@ -28,7 +28,7 @@ from triadyn_symbolic.model.system import System, check_system, check_whole_step
 from triadyn_symbolic.typed.notation import source
 from triadyn_symbolic.typed.reader import read_number
 
-_PIECE = 1 << 13
+_PIECE = 1 << 15
 Start = Sequence[object] | Mapping[str, object]
 
 
@@ -184,7 +184,7 @@ class RunGrid:
                 axes = self._axes_at(np.arange(first, first + piece.shape[1]))
                 target = evaluate(self.target.tape, [*piece, *axes], piece.shape[1])
             with np.errstate(all="ignore"):
-                found = distances(np.subtract(piece, target, order="C"))
+                found = distances(np.subtract(piece, target, order="C") if target.any() else piece)
             if self.target.varies:
                 found[np.isfinite(piece).all(axis=0) & ~np.isfinite(target).all(axis=0)] = np.nan
             result[first : first + _PIECE] = found
@@ -200,10 +200,12 @@ class RunGrid:
 def distances(offsets: Floats) -> Floats:
     """The length of each column; infinite where an entry is not finite."""
     with np.errstate(all="ignore"):
-        distance = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
-        extreme = np.flatnonzero(~((distance > 1e-150) & (distance < 1e150)))
-        distance[extreme] = np.hypot.reduce(offsets[:, extreme], axis=0, initial=0)
-    return np.where(np.isnan(distance), np.inf, distance)
+        distance: Floats = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
+        if not (distance.min(initial=1) > 1e-150 and distance.max(initial=1) < 1e150):
+            extreme = np.flatnonzero(~((distance > 1e-150) & (distance < 1e150)))
+            exact = np.hypot.reduce(offsets[:, extreme], axis=0, initial=0)
+            distance[extreme] = np.where(np.isnan(exact), np.inf, exact)
+    return distance
 
 
 def evaluate(tape: Tape, inputs: Sequence[object], columns: int) -> Floats:
