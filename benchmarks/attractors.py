@@ -1,7 +1,6 @@
-"""Period diagrams and Lyapunov spectra against JAX and pynamicalsys, and the exact work on cycles and normal forms."""
+"""Period diagrams against JAX and pynamicalsys."""
 
 import os
-from unittest.mock import patch
 
 import numpy as np
 from common import best_time, header, row
@@ -10,7 +9,6 @@ import triadyn as td
 
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Before JAX starts its threads.
 HENON = "x[t+1] = 1 - a*x[t]^2 + y[t]; y[t+1] = b*x[t]"
-LOGISTIC = "x[t+1] = r*x[t]*(1 - x[t])"
 START = [0.1, 0.1]
 STEPS = 2000
 
@@ -64,30 +62,6 @@ def diagram(name, values):
     )
 
 
-def others():
-    from pynamicalsys import DiscreteDynamicalSystem
-
-    header("job", "triadyn, s", "against", "its time, s", "ratio")
-    values, henon = {"a": td.span(1, 1.4, 2000), "b": 0.3}, DiscreteDynamicalSystem(model="henon map")
-
-    def run(**settings):
-        return td.sweep(td.Recurrence(HENON), values, start=START, **settings)
-
-    own = best_time(lambda: run(steps=10_000, lyapunov="all"), 3)
-    peer = 20 * best_time(lambda: [henon.lyapunov(START, 10_000, [a, 0.3]) for a in np.asarray(values["a"])[::20]], 2)
-    row("2,000 spectra of 10,000 steps", f"{own:.3f}", "pynamicalsys", f"{peer:.2f}", f"{peer / own:.0f}×")
-    values["a"] = td.span(1, 1.4, 50_000)
-    own = best_time(lambda: run(steps=20_000), 7)
-    with patch("triadyn_numeric.runs.batches.SweepJob.cycles", return_value=0):
-        bare = best_time(lambda: run(steps=20_000), 7)
-    row("50,000 runs of 20,000 steps", f"{own:.3f}", "itself without periods", f"{bare:.3f}", f"{bare / own:.2f}×")
-    own = best_time(lambda: td.normal_form(td.Recurrence(HENON, assume="x > 0"), {"a": "147/400", "b": 0.3}), 1, False)
-    row("normal form of Hénon's flip", f"{own:.3f}", "", "", "")
-    for k in (2, 3, 4):
-        own = best_time(lambda: td.stable_set(td.Recurrence(LOGISTIC, assume="r > 0").cycle(k), "r"), 1, False)  # noqa: B023
-        row(f"stable set of the logistic {k}-cycles", f"{own:.3f}", "", "", "")
-
-
 if __name__ == "__main__":
     header(
         "Hénon period diagram, 1000²",
@@ -100,4 +74,3 @@ if __name__ == "__main__":
     )
     diagram("a from 0 to 2, b from −0.6 to 0.6", {"a": td.span(0, 2, 1000), "b": td.span(-0.6, 0.6, 1000)})
     diagram("a from 1 to 1.4, b from 0 to 0.3", {"a": td.span(1, 1.4, 1000), "b": td.span(0, 0.3, 1000)})
-    others()

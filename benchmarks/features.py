@@ -17,16 +17,25 @@ from typing import NamedTuple
 
 import peers
 from common import best_time, header, row
-from games import BILINEAR, DUAL, TRILINEAR, dense
+from games import BILINEAR, DUAL, TRILINEAR, dense, recurrence
 
 import triadyn as td
 
 START = [1, 0.8, 0.6]
 HENON = ["x[t+1] = 1 - a*x[t]^2 + y[t]", "y[t+1] = 0.3*x[t]"]
 
+LOGISTIC = ["x[t+1] = r*x[t]*(1 - x[t])"]
+LORENZ = {"x": "10*(y - x)", "y": "x*(28 - z) - y", "z": "x*y - 8*z/3"}
+NEURONS = {"x": "0.3*x - a*tanh(x + y/2) + 0.4", "y": "0.5*y + b*atan(x - y) - 0.2"}
+HIMMELBLAU = {
+    "x": "x - eta*(4*x*(x^2 + y - 11) + 2*(x + y^2 - 7))",
+    "y": "y - eta*(2*(x^2 + y - 11) + 4*y*(x + y^2 - 7))",
+}
+
 
 class Feature(NamedTuple):
     game: dict | list
+    """Losses, or update equations, or with a prime in them the equations of a flow."""
     command: str
     """The study goes after its first word."""
     ours: Callable
@@ -145,6 +154,70 @@ def check(side):
     return Feature(game, f"{command} --check", lambda system: td.check(system, mapped(system)), None)
 
 
+def equilibria(_):
+    values = {"eta": 0.01}
+    return Feature(
+        recurrence(HIMMELBLAU),
+        f"equilibria {words(values)}",
+        lambda system: [point.kind for point in td.equilibria(system, values)],
+        lambda: peers.scattered_roots(HIMMELBLAU, values),
+    )
+
+
+def implicit_map(side):
+    values = dict.fromkeys("ab", f"0.1:2:{side}")
+    return Feature(
+        recurrence(NEURONS),
+        f"map {words(values)}",
+        lambda system: td.radius_map(system, values),
+        lambda: peers.newton_radii(NEURONS, list(values), [0, 0])(*peers.axes(values)),
+    )
+
+
+def counts(side):
+    values = {"a": f"-1:2:{side}", "b": f"-1:1:{side}"}
+    return Feature(
+        recurrence({"x": "x - 0.1*(x^3 - a*x - b)"}),
+        f"equilibrium-map {words(values)}",
+        lambda system: td.equilibrium_map(system, values),
+        lambda: peers.cubic_counts(*peers.axes(values)),
+    )
+
+
+def spectra(count):
+    values, exponents = {"a": f"1:1.4:{count}"}, cache(lambda: peers.henon_exponents(2))
+    return Feature(
+        HENON,
+        f"sweep {words(values)} --start 0.1,0.1 --steps 1e4 --spectrum",
+        lambda system: td.sweep(system, values, start=[0.1, 0.1], steps=10_000, lyapunov="all"),
+        lambda: exponents()(*peers.axes(values), 10_000),
+    )
+
+
+def flow(time):
+    return Feature(
+        [f"{name}' = {rate}" for name, rate in LORENZ.items()],
+        f"simulate --start 1,1,1 --steps {100 * time} --time {time}",
+        lambda system: td.simulate(system, start=[1, 1, 1], steps=100 * time, time=time),
+        lambda: peers.integrated(LORENZ, [1, 1, 1], time, 100 * time),
+    )
+
+
+def normal_form(_):
+    values = {"r": 3}
+    return Feature(LOGISTIC, "normal-form r=3 --at x=2/3", lambda s: td.normal_form(s.at({"x": "2/3"}), values), None)
+
+
+def cycles(period):
+    return Feature(LOGISTIC, f"stable-set r --cycle {period}", lambda s: td.stable_set(s.cycle(period), "r"), None)
+
+
+def system_of(game):
+    if isinstance(game, dict):
+        return td.Dynamics(td.Game(game))
+    return td.Flow(game) if "'" in game[0] else td.Recurrence(game)
+
+
 ROWS = {
     "polynomial, {} players": (polynomial, 3, 5),
     "derive, {} players": (derive, 3, 5),
@@ -159,6 +232,13 @@ ROWS = {
     "compare, {} players": (compare, 2, 3),
     "verify, {} players": (verify, 3, 4),
     "conditions, {} players": (conditions, 2, 3),
+    "{} equilibria and their verdicts": (equilibria, 9),
+    "map without a closed form, {}²": (implicit_map, 200, 1000),
+    "counts of equilibria, {}²": (counts, 300),
+    "Lyapunov spectra, {:,} runs": (spectra, 2000),
+    "Lorenz's flow for a time of {}": (flow, 100),
+    "normal form, {} variable": (normal_form, 1),
+    "stable set of {}-cycles": (cycles, 3),
 }
 
 
@@ -170,9 +250,7 @@ def run_once_and_warm(name, size, side):
         if side == "peer":
             feature.peer()
         else:
-            feature.ours(
-                td.Dynamics(td.Game(feature.game)) if isinstance(feature.game, dict) else td.Recurrence(feature.game)
-            )
+            feature.ours(system_of(feature.game))
         sys.modules["sympy"].core.cache.clear_cache() if "sympy" in sys.modules else None
 
     call()
@@ -205,7 +283,7 @@ def by_command(feature):
         lines = (
             [f'players.{p}.loss = "{game[p]}"' for p in game]
             if isinstance(game, dict)
-            else [f"recurrence = {json.dumps(game)}"]
+            else [f"{type(system_of(game)).__name__.lower()} = {json.dumps(game)}"]
         )
         Path(folder, "study.toml").write_text("\n".join(lines))
         command = [Path(sys.executable).with_name("triadyn"), verb, "study.toml", *rest]

@@ -19,3 +19,8 @@ def dense(players):
     draw, names = random.Random(players).randint, [f"p{index}" for index in range(players)]
     rows = ([(1 if j <= i else -1) * draw(1, 5) for j in range(players)] for i in range(players))
     return {p: f"{p}*({' + '.join(f'({k})*{q}' for k, q in zip(row, names))})" for p, row in zip(names, rows)}
+
+
+def recurrence(updates):
+    """Equations from each variable's next value, in which a bare name is the present one."""
+    return [f"{v}[t+1] = F{v}" for v in updates] + [f"F{v} = {rule}" for v, rule in updates.items()]

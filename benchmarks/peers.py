@@ -105,14 +105,14 @@ def jax_runs(losses, stages, names, start, steps, unroll=2, path=False):
     return lambda *arrays: jax.block_until_ready(compiled(*arrays))
 
 
-def henon_exponents():
-    """The largest Lyapunov exponent of the Hénon map, which pynamicalsys has built in and compiles with Numba."""
+def henon_exponents(count=1):
+    """The largest Lyapunov exponents of the Hénon map, which pynamicalsys has built in and compiles with Numba."""
     from pynamicalsys import DiscreteDynamicalSystem
 
     system = DiscreteDynamicalSystem(model="henon map")
 
     def exponents(values, steps):
-        settings = {"transient_time": steps // 2, "num_exponents": 1}
+        settings = {"transient_time": steps // 2, "num_exponents": count}
         return [system.lyapunov([0.1, 0.1], steps, parameters=[a, 0.3], **settings) for a in values]
 
     return exponents
@@ -172,6 +172,16 @@ def cubic_counts(a, b):
     roots = np.linalg.eigvals(companions)
     is_real = np.abs(roots.imag) < 1e-9
     return is_real.sum(axis=1), (is_real & (np.abs(1 - 0.1 * (3 * roots.real**2 - a[:, None])) < 1)).sum(axis=1)
+
+
+def integrated(rates, start, time, points):
+    """LSODA through SciPy's quickest door, at triadyn's tolerance."""
+    import numpy as np
+    import sympy as sp
+    from scipy.integrate import odeint
+
+    function = sp.lambdify([sp.symbols(list(rates)), sp.Symbol("t")], list(map(sp.sympify, rates.values())), "math")
+    return odeint(function, start, np.linspace(0, time, points + 1), rtol=1e-11, atol=1e-11)
 
 
 def _composed(step_map):

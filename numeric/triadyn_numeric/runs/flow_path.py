@@ -43,11 +43,11 @@ class FlowRun(FormulaRun):
 
     def advance(self, length: int, records: int) -> Stretch:
         points: list[Floats] = []
-        for taken in range(length, length * records + 1, length):
-            point = self._at(min((self._done + taken) * self._interval, self._solver.t_bound))
-            if not np.isfinite(point).all():
-                return Stretch(np.array([*points, point]), taken)
-            points.append(point)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            for taken in range(length, length * records + 1, length):
+                points.append(self._at(min((self._done + taken) * self._interval, self._solver.t_bound)))
+                if not np.isfinite(points[-1]).all():
+                    return Stretch(np.array(points), taken)
         self._done += length * records
         self._table[: self._size, 0] = points[-1]
         return Stretch(np.array(points))
@@ -56,9 +56,8 @@ class FlowRun(FormulaRun):
         """NaN once the solution has blown up, or has left the domain."""
         solver = self._solver
         while solver.t < time:
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                before = solver.t
-                solver.step()
+            before = solver.t
+            solver.step()
             if solver.status == "failed" or solver.t == before or not np.abs(solver.y).max() < _FARTHEST:
                 return np.full(self._size, np.nan)
         return np.array(solver.dense_output()(time) if solver.t > time else solver.y)
