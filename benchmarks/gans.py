@@ -21,7 +21,7 @@ def eager_seconds_per_step(steps=500):
         return torch.nn.Sequential(*layers[:-1])
 
     D, C, G = network(8, 32, 32, 1), network(2, 32, 32, 6), network(14, 32, 32, 2)
-    optimisers = {net: torch.optim.Adam(net.parameters(), 2e-4, (0.5, 0.999)) for net in (D, C, G)}
+    optimisers = {net: torch.optim.Adam(net.parameters(), 5e-3 if net is D else 1e-4, (0.0, 0.9)) for net in (D, C, G)}
     points, classes, one_hot = torch.randn(48_000, 2), torch.arange(48_000) % 6, torch.eye(6)
 
     def move(net, loss):

@@ -11,7 +11,7 @@ import numpy as np
 import peers
 from common import best_time, header, on_cores, row
 from games import LOGISTIC, TRILINEAR, WAVY, dense, ring
-from maps import CYCLE, DUAL, FIVE, momenta, step_and_momentum
+from maps import CYCLE, DUAL, FIVE, momenta, one_momentum, step_and_momentum
 
 import triadyn as td
 
@@ -61,7 +61,7 @@ def maps():
     map_row("general-sum cycle, 400³", CYCLE, {"eta": 0.1, **dict.fromkeys("abc", momenta(400))})
     map_row("five players, 4096²", FIVE, {"eta": 0.1, **square, "c": 0.1, "d": -0.3, "e": 0.5})
     for name, losses in (("a ring of 6", ring(6)), ("dense, degree 16", dense(8))):
-        map_row(f"{name}, 2048²", td.Dynamics(td.Game(losses), td.HeavyBall(beta="b")), step_and_momentum(2048))
+        map_row(f"{name}, 2048²", one_momentum(losses), step_and_momentum(2048))
 
 
 if __name__ == "__main__":

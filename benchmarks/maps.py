@@ -33,6 +33,10 @@ def step_and_momentum(count):
     return {"eta": td.span(0.001, 0.1, count), "b": td.span(-0.9, 0.9, count)}
 
 
+def one_momentum(losses):
+    return td.Dynamics(td.Game(losses), td.HeavyBall(beta="b"))
+
+
 def heavy_ball(losses, order):
     return td.Dynamics(td.Game(losses), td.HeavyBall(beta=list("abcdefgh"[: len(losses)])), order)
 
@@ -76,7 +80,7 @@ CASES = {
     },
     **{
         f"dense, one momentum, degree {2 * players}, 200²": (
-            td.Dynamics(td.Game(dense(players)), td.HeavyBall(beta="b")),
+            one_momentum(dense(players)),
             step_and_momentum(200),
         )
         for players in (2, 6, 12)
@@ -90,7 +94,7 @@ CASES = {
     },
     **{
         f"a ring of {players}, {side}²": (
-            td.Dynamics(td.Game(ring(players)), td.HeavyBall(beta="b")),
+            one_momentum(ring(players)),
             step_and_momentum(side),
         )
         for players, side in ((6, 200), (12, 100), (12, 30), (20, 50))

@@ -309,3 +309,13 @@ def test_a_closed_form_that_cancels_its_digits_is_solved_afresh():
     chance = 1 / (1 + np.sqrt(found.W / 2))
     assert np.abs(found.x - chance * (1 - chance)).max(skipna=False) < 1e-9
     assert td.check(system, found, samples=6).holds
+
+
+def test_a_quotient_is_proved_to_have_no_root_far_out():
+    system = R("x[t+1] = x[t] + 1 + a*x[t] - (x[t]^3 - a)/(2 + 2*x[t]^2)", assume="x > 0")
+    found = td.equilibrium_map(system, {"a": [0.1, 0.3, 0.7, 0.9]})
+    roots = (np.roots([2 * a - 1, 2, 2 * a, 2 + a]) for a in found.a.values)
+    assert (
+        found.equilibria.values.tolist() == [np.sum((z.real > 0) & (abs(z.imag) < 1e-9)) for z in roots] == [1, 1, 0, 0]
+    )
+    assert found.is_complete.all()

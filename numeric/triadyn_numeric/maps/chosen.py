@@ -49,10 +49,17 @@ class _Pass(NamedTuple):
     """Whether it may begin at a neighbour's solution instead, because no cell has another to end at."""
 
 
-def _has_long_radicals(form: Jacobian) -> bool:
+def _unsolved(setting: Setting, form: Jacobian) -> list[Jacobian]:
+    """The linearisation in the variables themselves, if the closed form has long radicals and that can replace it."""
     entries = sp.Tuple(*form.entries)
     has_radicals = any(power.free_symbols and not power.exp.is_Integer for power in entries.atoms(sp.Pow))
-    return has_radicals and sp.count_ops(entries) > _LONG * len(entries)
+    if not has_radicals or form.equilibrium.along or sp.count_ops(entries) <= _LONG * len(entries):
+        return []
+    whole = as_implicit(setting.problem)
+    is_plain = (
+        len(whole) == 1 and not whole[0].obstacle and set(whole[0].branch.unknowns) == set(form.equilibrium.point)
+    )
+    return [setting.at(whole[0])] if is_plain else []
 
 
 class Chooser:
@@ -111,19 +118,14 @@ class Chooser:
         (form,) = self.forms
         if not self.is_moving or self.system.equilibrium is not None:
             return None
-        if not derived_once(form.derived, _has_long_radicals, lambda: _has_long_radicals(form)):
+        if not (unsolved := derived_once(form.derived, _unsolved, lambda: _unsolved(self.setting, form))):
             return None
-        whole = as_implicit(self.setting.problem)
-        if len(whole) != 1 or whole[0].obstacle or form.equilibrium.along:
-            return None
-        plan = Plan(self.setting.at(whole[0]), self.grid, self.census.generic, has_outputs=True)
+        plan = Plan(unsolved[0], self.grid, self.census.generic, has_outputs=True)
         symbols = list(map(sp.Symbol, self.grid.axes))
         sample = self.grid.sample(_GLANCED)
         points = record(symbols, form.equilibrium.point.values()).bind(Arrays())
         with np.errstate(all="ignore"):
             starts = np.array(np.broadcast_arrays(*points(list(parameter_values(self.grid, symbols, sample)))))
-        if set(plan.unknowns) != set(form.equilibrium.point):
-            return None
         starts = starts[[list(form.equilibrium.point).index(unknown) for unknown in plan.unknowns]]
         is_decided = np.isfinite(self.runner.through_kernel(plan.job(), sample, starts)[0])
         if is_decided.mean() < 0.5:

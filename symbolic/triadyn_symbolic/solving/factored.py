@@ -11,6 +11,7 @@ from triadyn_symbolic.algebra.signs import Signs
 from triadyn_symbolic.algebra.simplifying import simplified
 
 _MOST_TERMS = 250
+_SHORT_DEGREE = 8
 HIGHEST_DEGREE = 64
 
 
@@ -41,11 +42,14 @@ class Factored:
         possible = [factor for factor, _ in found if factor.free_symbols and 0 in signs.of(factor)]
         self.factors = [factor for factor in possible if factor.has(*unknowns)]
         self.special = [factor for factor in possible if not factor.has(*unknowns)]
-        # As typed, it is kinder to interval arithmetic than multiplied out.
-        poles = (p.base for p in self.typed.atoms(sp.Pow) if p.exp.is_negative and p.base.has(*unknowns))
+        # As typed, it is kinder to interval arithmetic than multiplied out. But a short quotient of polynomials is
+        # ∞/∞ far out, where its numerator alone keeps a sign.
+        poles = [p.base for p in self.typed.atoms(sp.Pow) if p.exp.is_negative and p.base.has(*unknowns)]
+        is_quotient = len(unknowns) == len(self.factors) == 1 and poles and self.factors[0].is_polynomial(*unknowns)
         self.is_as_typed = (
             len(self.factors) == 1
             and not self.special
+            and not (is_quotient and self.degree(*unknowns) <= _SHORT_DEGREE)
             and all(times == 1 and (factor in self.factors or not factor.has(*unknowns)) for factor, times in found)
             and all(0 not in signs.by_form(pole) for pole in poles)
         )
