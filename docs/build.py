@@ -23,6 +23,9 @@ def gallery():
     )
     os.chdir(ROOT / "docs/gallery")
     exec("\n".join(blocks), {})
+    momenta = dict.fromkeys(["beta_theta", "beta_phi"], td.span(-1, 1, 201))
+    region = td.radius_map(td.Dynamics(td.games.dual_bilinear()), {"eta": 0.02, **momenta, "beta_psi": 0})
+    td.plot(region).savefig(ROOT / "docs/region.png", dpi=150)
 
 
 def _section(match):

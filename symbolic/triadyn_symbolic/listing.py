@@ -97,15 +97,21 @@ class Equilibria(Tabular, list[ListedEquilibrium]):
     True
     """
 
-    def __init__(self, points: Iterable[ListedEquilibrium], is_complete: bool, generic: sp.Basic, period: int) -> None:
+    def __init__(
+        self, points: Iterable[ListedEquilibrium], is_complete: bool, generic: sp.Basic, system: System
+    ) -> None:
         super().__init__(points)
         self.is_complete = is_complete
         self.generic = generic
-        self._noun = f"cycle of period {period}" if period > 1 else "equilibrium"
+        self._noun = f"cycle of period {1 + len(system.images)}" if system.images else "equilibrium"
+        self._scope = "" if system.assumption is sp.true else " under the assumptions"
 
     def table(self) -> list[list[str]]:
         if not self:
-            return [[""], [f"There is no {self._noun}." if self.is_complete else f"No {self._noun} was found."]]
+            return [
+                [""],
+                [f"There is no {self._noun}{self._scope}." if self.is_complete else f"No {self._noun} was found."],
+            ]
         columns = {name: [_shown(point[name]) for point in self] for name in self[0]}
         extras = {
             "exists where": ["" if point.exists is sp.true else text(point.exists) for point in self],
@@ -123,7 +129,7 @@ class Equilibria(Tabular, list[ListedEquilibrium]):
         if not self.is_complete:
             return [["This list is not proved to be complete. If no step is 0, narrower bounds may help."]]
         scope = [] if self.generic is sp.true else [", provided that ", self.generic]
-        return [line("This list is proved to be complete", *scope, ".")] if self or scope else []
+        return [line(f"This list is proved to be complete{self._scope}", *scope, ".")] if self or scope else []
 
 
 def _shown(value: sp.Expr) -> str:
@@ -164,4 +170,4 @@ def equilibria(
     taken = [*system.variables, *system.parameters, *map(str, problem.parameters)]
     points = (ListedEquilibrium(with_named_family(e, taken), system, binding, bounds) for e in found.equilibria)
     generic = (*generic_guards(problem), *moving_guards(system, binding, problem))
-    return Equilibria(points, found.is_complete, sp.And(*map(guard_relation, generic)), 1 + len(system.images))
+    return Equilibria(points, found.is_complete, sp.And(*map(guard_relation, generic)), system)

@@ -181,3 +181,11 @@ def test_a_pipe_gets_utf8_whatever_the_code_page():
     command = [sys.executable, "-m", "triadyn", "derive", "bilinear"]
     run = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert run.returncode == 0 and "θ[t+1]" in run.stdout.decode()
+
+
+def test_a_derivation_and_a_list_say_that_they_rest_on_assumptions():
+    system = td.Recurrence("x[t+1] = sqrt(c*x[t]) + k*(x[t] - c)", assume="c > 0, 0 < k < 1/4, x > c/2")
+    assert "We assume c > 0, x > c/2, 0 < k < 1/4." in td.derive(system).text()
+    assert "We assume 0 < k < 1/4, x > 1." in td.derive(system, {"c": 2}).text()
+    assert "complete under the assumptions" in str(td.equilibria(system, {"c": 2, "k": 0.1}))
+    assert "assume" not in td.derive(td.Recurrence("x[t+1] = c*x[t]")).text()

@@ -13,7 +13,7 @@ from triadyn_core.names import fresh
 from triadyn_reports.documents.blocks import Block, Equation, Equations, Heading, Paragraph, listed
 from triadyn_reports.documents.constraints import constraint_blocks, payoff_blocks
 from triadyn_reports.documents.document import Document
-from triadyn_reports.documents.inequalities import condition_blocks
+from triadyn_reports.documents.inequalities import condition_blocks, in_words
 from triadyn_reports.documents.noise import driver_blocks, is_gate, shown_names
 from triadyn_symbolic.algebra.ring import unspread
 from triadyn_symbolic.analysis.jacobian import ROOT, Characteristic, Jacobian
@@ -24,6 +24,7 @@ from triadyn_symbolic.closed_form.conditions import conditions_within
 from triadyn_symbolic.closed_form.criterion import assumed_setting
 from triadyn_symbolic.closed_form.presentation import guard_relation
 from triadyn_symbolic.expressions.building import substitute
+from triadyn_symbolic.fixed_points.problem import split_assumption
 from triadyn_symbolic.model.dynamics import Dynamics
 from triadyn_symbolic.model.finite import FiniteGame
 from triadyn_symbolic.model.flow import Flow
@@ -67,6 +68,7 @@ def derive(system: System, values: Values | None = None) -> Document:
         *(_game(system, binding) if isinstance(system, Dynamics) else ()),
         *driver_blocks(system, binding),
         *_equations(system, binding),
+        *_assumptions(system, binding),
         *_equilibrium(local),
         *(_moments(system, local, binding) if isinstance(local, MomentOperator) else _matrix(system, local)),
         *_polynomial(system, local),
@@ -192,6 +194,14 @@ def matrix_equations(name: str, matrix: sp.Matrix) -> Equations:
         return Equations([Equation(sp.Symbol(name), matrix)])
     entries = sorted(matrix.todok().items())
     return Equations([Equation(sp.Symbol(f"{name}_{i + 1}_{j + 1}"), entry) for (i, j), entry in entries])
+
+
+def _assumptions(system: System, binding: Binding) -> Iterator[Block]:
+    """All that follows may rest on them, except on any that the values break."""
+    wanted, others = split_assumption(system, binding)
+    parts = [part for part in (*others, wanted) if part.free_symbols]
+    if parts:
+        yield Paragraph(["We assume ", *in_words(sp.And(*parts)), "."])
 
 
 def _equilibrium(local: Jacobian) -> Iterator[Block]:

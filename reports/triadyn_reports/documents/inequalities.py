@@ -57,14 +57,16 @@ def _chained(assumption: sp.Basic) -> Iterator[list[object]]:
             yield [part]
 
 
+def in_words(assumption: sp.Basic) -> list[object]:
+    return [part for item in _chained(assumption) for part in (", ", *item)][1:]
+
+
 def subject_of(system: System) -> str:
     return "training" if isinstance(system, Dynamics) else "the cycle" if system.images else "the equilibrium"
 
 
 def condition_blocks(found: Conditions, has_remarks: bool = True) -> Iterator[Block]:
-    assumed, wanted = (
-        [part for item in _chained(own) for part in (", ", *item)][1:] for own in (found.assumption, found.wanted)
-    )
+    assumed, wanted = map(in_words, (found.assumption, found.wanted))
     if found.wanted is not sp.true:
         yield Paragraph(["Only an equilibrium with ", *wanted, " counts, and where there is none, nothing is stable."])
     subject = f"{subject_of(found.system)} is " if found.rate == 1 else "the radius is "
