@@ -319,3 +319,9 @@ def test_a_quotient_is_proved_to_have_no_root_far_out():
         found.equilibria.values.tolist() == [np.sum((z.real > 0) & (abs(z.imag) < 1e-9)) for z in roots] == [1, 1, 0, 0]
     )
     assert found.is_complete.all()
+
+
+def test_an_entropy_term_is_proved_small_near_zero():
+    """x − x·log x rises from 0 to 1, and then falls for ever."""
+    found = td.equilibrium_map(R("x[t+1] = a + x[t]*log(x[t])"), {"a": [-2, 1e-6, 0.5, 0.999, 1.001, 3]})
+    assert found.equilibria.values.tolist() == [1, 2, 2, 2, 0, 0] and found.is_complete.all()

@@ -359,6 +359,7 @@ def test_conditions_can_be_pickled():
 
 FUNCTIONS = "log sqrt exp sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sign frac"
 UNARY = {name: getattr(mpmath, name) for name in FUNCTIONS.split()} | {"abs": abs, "negate": lambda x: -x}
+UNARY["xlogx"] = lambda x: x * mpmath.log(x) if x else x
 BINARY = {
     "add": lambda a, b: a + b,
     "subtract": lambda a, b: a - b,

@@ -15,6 +15,7 @@ from triadyn_symbolic.algebra.tape import Tape
 
 DRAWS = ("draw", "draw_normal")
 _RESCALED_EVERY = 8.0
+_LONG_TAPE = 500
 
 
 @dataclass(frozen=True)
@@ -121,4 +122,7 @@ class _LookingUp:
 
 def best_width(tape: Tape) -> int:
     """Several vectors at once hide each other's latency, until the state no longer fits in the registers."""
-    return VECTOR * (4 if len(tape.outputs) <= 8 else 2 if len(tape.outputs) <= 24 else 1)
+    size = len(tape.outputs)
+    if VECTOR < 8:  # Its 16 registers hardly ever hold the state, so there is little to lose.
+        return 32 if size <= 2 else 16 if len(tape.operations) <= _LONG_TAPE else 8
+    return 32 if size <= 8 else 16 if size <= 24 else 8

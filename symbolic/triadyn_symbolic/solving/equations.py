@@ -11,6 +11,21 @@ from triadyn_symbolic.algebra.guards import Guard, guards
 from triadyn_symbolic.algebra.tape import Tape, record
 
 
+class xlogx(sp.Function):  # type: ignore[misc]
+    """x·log(x). As one function it is small near 0, where the intervals of its factors give 0·∞."""
+
+
+def _with_entropies(expression: sp.Expr) -> sp.Expr:
+    def joined(product: sp.Expr) -> sp.Expr:
+        powers = product.as_powers_dict()
+        for factor in product.args:
+            if isinstance(factor, sp.log) and (times := powers.get(factor.args[0], sp.S.Zero)).is_Integer and times > 0:
+                return product / factor / factor.args[0] * xlogx(factor.args[0])
+        return product
+
+    return expression.replace(lambda part: part.is_Mul, joined) if expression.has(sp.log) else expression
+
+
 @dataclass(frozen=True)
 class SquareSystem:
     """The inputs of each tape are the unknowns, and then the parameters."""
@@ -74,8 +89,17 @@ class SquareSystem:
     @cached_property
     def tape(self) -> Tape:
         """The residuals, the Jacobian by rows, and then `smoothness`."""
+        return self._with_slopes(self._residuals)
+
+    @cached_property
+    def interval_tape(self) -> Tape:
+        """The same, in the form that suits wide boxes."""
+        residuals = list(map(_with_entropies, self._residuals))
+        return self.tape if residuals == self._residuals else self._with_slopes(residuals)
+
+    def _with_slopes(self, residuals: list[sp.Expr]) -> Tape:
         entries = [entry for row in self.jacobian for entry in row]
-        return self._tape([*self._residuals, *entries, *(guard.expression for guard in self.smoothness)])
+        return self._tape([*residuals, *entries, *(guard.expression for guard in self.smoothness)])
 
     @cached_property
     def newton_tape(self) -> Tape:

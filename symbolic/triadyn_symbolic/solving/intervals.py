@@ -149,6 +149,13 @@ class Intervals:
         found = outward(np.exp(a.low), np.exp(a.high), error=_LIBRARY)
         return Interval(found.low * (found.low > _TINY), found.high + _TINY)
 
+    @staticmethod
+    def xlogx(a: Interval) -> Interval:
+        """It is convex, with its least value −1/e at 1/e. Below 1e-290 it is within 1e-287 of 0."""
+        ends = [end * np.log(end) for end in (np.maximum(end, 1e-290) for end in a)]
+        low = np.where((a.low < 0.368) & (a.high > 0.367), -np.exp(-1), np.minimum(*ends))
+        return outward(low - 1e-287, np.maximum(*ends) + 1e-287, error=2 * _LIBRARY)
+
     def power(self, base: Interval, exponent: Interval) -> Interval:
         return self.exp(self.multiply(self.log(base), exponent))
 

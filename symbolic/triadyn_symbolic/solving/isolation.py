@@ -112,7 +112,7 @@ class BoxSearch:
     def _linearised(self, boxes: Boxes) -> tuple[list[Interval], list[list[Interval]], Mask]:
         """The residuals, the Jacobian, and whether the residuals are smooth throughout each box."""
         size = len(boxes.low)
-        outputs = self.equations.tape.bind(_NUMBERS)(self._inputs(boxes))
+        outputs = self.equations.interval_tape.bind(_NUMBERS)(self._inputs(boxes))
         is_smooth = np.ones(len(boxes.owners), bool)
         for guard, value in zip(self.equations.smoothness, outputs[size * (size + 1) :]):
             is_smooth &= ~value.has_zero if guard.needs == "nonzero" else value.low > 0
