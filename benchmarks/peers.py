@@ -260,7 +260,9 @@ def numba_runs(losses, stages, names, start, steps, block):
 
     def run(*values):
         table = np.array(np.broadcast_arrays(*start, *start, *values), float)
-        blocks = table.reshape(len(inputs), -1, block).transpose(1, 0, 2).copy()
+        room = np.empty(table.size + 8)  # Off a cache line's boundary, it would run at half its speed.
+        blocks = room[-room.ctypes.data // 8 % 8 :][: table.size].reshape(-1, len(inputs), block)
+        blocks[:] = table.reshape(len(inputs), -1, block).transpose(1, 0, 2)
         advance(blocks)
         return blocks
 

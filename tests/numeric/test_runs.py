@@ -298,3 +298,13 @@ def test_a_tail_is_the_path_until_the_run_diverges(engine):
         finite = [x for x in path[6:] if np.isfinite(x)]
         assert tail[: len(finite)] == pytest.approx(finite, rel=1e-4) and np.isnan(tail[len(finite) :]).all()
         assert diverged_at == len(path) - 1 if rate > 4 else np.isnan(diverged_at)
+
+
+@pytest.mark.parametrize("steps", [1, 300, 777])
+def test_runs_in_banks_get_the_same_bits(steps, monkeypatch):
+    def swept(has_few_registers):
+        monkeypatch.setattr("triadyn_numeric.runs.banks.HAS_FEW_REGISTERS", has_few_registers)
+        henon = td.Recurrence("x[t+1] = 1 - a*x[t]^2 + y[t]; y[t+1] = 0.3*x[t]")
+        return td.sweep(henon, {"a": td.span(0, 2, 77)}, start=[0.1, 0.1], steps=steps, engine="numba")
+
+    assert swept(True).identical(swept(False))

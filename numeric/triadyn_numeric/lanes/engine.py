@@ -17,6 +17,7 @@ GPU_THREADS = 1 << 16
 _EXTENSIONS = np.show_config("dicts")["SIMD Extensions"].get("found", ())
 VECTOR = 8 if {"AVX512F", "X86_V4"}.intersection(_EXTENSIONS) else 4
 """How many lanes fill one of the CPU's registers."""
+HAS_FEW_REGISTERS = VECTOR == 4 and bool({"AVX2", "X86_V3"}.intersection(_EXTENSIONS))
 
 
 class Engine(StrEnum):

@@ -7,6 +7,7 @@ import numpy as np
 
 from triadyn_core.arrays import Floats, Mask
 from triadyn_numeric.lanes.engine import Engine
+from triadyn_numeric.runs.banks import RUNS_IN_BANKS, BankedKernel
 from triadyn_numeric.runs.kernel import StepKernel
 from triadyn_numeric.runs.lyapunov import Tangents
 from triadyn_numeric.runs.pace import Pace
@@ -70,20 +71,23 @@ class SweepJob:
         is_shared = self.draws and kernel is None and self.engine is Engine.NUMBA and steps >= _SHORTEST_SHARED
         if self.draws and is_shared and (found := self.draws.advanced(self.kernel, table, steps)) is not None:
             return found
+        if kernel is None and self.engine is Engine.NUMBA and (banked := BankedKernel.instead_of(self.kernel)):
+            return banked.run(_padded(table, RUNS_IN_BANKS), steps)[:, :runs]
         kernel = kernel or self.kernel
-        return kernel.run(self.engine, self._padded(table, kernel), steps)[..., :runs]
+        return kernel.run(self.engine, _padded(table, self.engine.width(kernel, runs)), steps)[..., :runs]
 
     def recorded(self, table: Floats, steps: int) -> tuple[Floats, Floats]:
         """The last state, and the variables after each step."""
         runs = table.shape[1]
-        table = self._padded(table.copy(), self.kernel)
+        table = _padded(table.copy(), self.engine.width(self.kernel, runs))
         points = replace(self.kernel, task="record").run(self.engine, table, 1, steps)
         return table[: len(self.kernel.tape.outputs), :runs], points[..., :runs].swapaxes(0, 1)
 
-    def _padded(self, table: Floats, kernel: StepKernel | PeriodKernel) -> Floats:
-        if spare := -table.shape[1] % self.engine.width(kernel, table.shape[1]):
-            table = np.concatenate([table, table[:, -1:].repeat(spare, axis=1)], axis=1)
-        return np.ascontiguousarray(table)
+
+def _padded(table: Floats, width: int) -> Floats:
+    if spare := -table.shape[1] % width:
+        table = np.concatenate([table, table[:, -1:].repeat(spare, axis=1)], axis=1)
+    return np.ascontiguousarray(table)
 
 
 @dataclass(frozen=True)
