@@ -3,7 +3,7 @@
 import numpy as np
 import peers
 from common import best_time, header, on_cores, row
-from games import recurrence
+from games import NEURONS, recurrence
 
 import triadyn as td
 
@@ -17,7 +17,7 @@ MODELS = {
         [0, 0],
     ),
     "two neurons": (
-        {"x": "0.3*x - a*tanh(x + y/2) + 0.4", "y": "0.5*y + b*atan(x - y) - 0.2"},
+        NEURONS,
         {"a": (0.1, 2), "b": (0.1, 2)},
         [0, 0],
     ),

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import peers
 from common import best_time, header, row
-from games import BILINEAR, DUAL, TRILINEAR, dense, recurrence
+from games import BILINEAR, DUAL, NEURONS, TRILINEAR, dense, recurrence
 
 import triadyn as td
 
@@ -26,7 +26,6 @@ HENON = ["x[t+1] = 1 - a*x[t]^2 + y[t]", "y[t+1] = 0.3*x[t]"]
 
 LOGISTIC = ["x[t+1] = r*x[t]*(1 - x[t])"]
 LORENZ = {"x": "10*(y - x)", "y": "x*(28 - z) - y", "z": "x*y - 8*z/3"}
-NEURONS = {"x": "0.3*x - a*tanh(x + y/2) + 0.4", "y": "0.5*y + b*atan(x - y) - 0.2"}
 HIMMELBLAU = {
     "x": "x - eta*(4*x*(x^2 + y - 11) + 2*(x + y^2 - 7))",
     "y": "y - eta*(2*(x^2 + y - 11) + 4*y*(x + y^2 - 7))",

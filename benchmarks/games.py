@@ -7,6 +7,8 @@ BILINEAR = {"x": "-x*y", "y": "x*y"}
 TRILINEAR = {"x": "-x*y*z", "y": "x*y*z", "z": "x*y*z"}
 LOGISTIC = {"x": "-log(1 + exp(x*(y + z)))", "y": "log(1 + exp(x*y))", "z": "log(1 + exp(x*z))"}
 WAVY = {"x": "sin(x)*cos(y) + sqrt(2)*x*z", "y": "y*tanh(z) - x*y", "z": "sqrt(1 + z^2) - z*x"}
+NEURONS = {"x": "0.3*x - a*tanh(x + y/2) + 0.4", "y": "0.5*y + b*atan(x - y) - 0.2"}
+"""Not losses, but each variable's next value."""
 
 
 def ring(players):

@@ -48,6 +48,7 @@ CURVED = heavy_ball(
     {"x": "softplus(k*x*y) + cosh(x) + x*z", "y": "-x*y + y*z/3", "z": "sqrt(k)*z^2 - x*z"}, "alternating"
 )
 CURVED = CURVED.at({})
+BILINEAR = heavy_ball({"x": "-s*x*y", "y": "s*x*y"}, "alternating")
 FIVE = heavy_ball(
     {p: f"{p}^2/4 + {p}*({'uvwxy'[i - 1]} - {'uvwxy'[i - 2]}/{i + 1})" for i, p in enumerate("uvwxy")}, "alternating"
 )
@@ -64,6 +65,13 @@ CASES = {
     ),
     "five players, 1000²": (FIVE, {"eta": 0.1, "a": momenta(1000), "b": momenta(1000), "c": 0.1, "d": -0.3, "e": 0.5}),
     "dual bilinear, 101²": (DUAL, {"eta": 0.02, "a": momenta(101), "b": momenta(101), "c": 0}),
+    "dual bilinear, 101², η = 1e-8": (DUAL, {"eta": 1e-8, "a": momenta(101), "b": momenta(101), "c": 0}),
+    "bilinear, 101², η from 0": (BILINEAR, {"eta": td.span(0, 2, 101), "a": momenta(101), "b": 0, "s": 1}),
+    "bilinear, 100², all marginal": (
+        BILINEAR,
+        {"eta": td.span(0.01, 1, 100), "s": td.span(0.1, 1.9, 100), "a": 0, "b": 0},
+    ),
+    "Cournot, 101², η from 0": (COURNOT, {"eta": td.span(0, 1, 101), "a": momenta(101), "b": 0.3, "c": -0.2}),
     "algebraic values, 300²": (
         CYCLE,
         {"eta": sp.sqrt(2) / 10, "a": momenta(300), "b": momenta(300), "c": sp.cbrt(2) - 1},
@@ -83,7 +91,7 @@ CASES = {
             one_momentum(dense(players)),
             step_and_momentum(200),
         )
-        for players in (2, 6, 12)
+        for players in (1, 2, 6, 8, 10, 12)
     },
     **{
         f"a delay of {delay}, {side}²": (

@@ -18,6 +18,7 @@ _EXTENSIONS = np.show_config("dicts")["SIMD Extensions"].get("found", ())
 VECTOR = 8 if {"AVX512F", "X86_V4"}.intersection(_EXTENSIONS) else 4
 """How many lanes fill one of the CPU's registers."""
 HAS_FEW_REGISTERS = VECTOR == 4 and bool({"AVX2", "X86_V3"}.intersection(_EXTENSIONS))
+"""AVX2 has 16, where AVX-512 and Arm have 32."""
 
 
 class Engine(StrEnum):

@@ -10,7 +10,7 @@ import numpy as np
 
 from triadyn_core.arrays import Floats
 from triadyn_numeric.lanes.base import Buffer, Carry, Lanes, Value
-from triadyn_numeric.lanes.engine import VECTOR, Engine
+from triadyn_numeric.lanes.engine import HAS_FEW_REGISTERS, Engine
 from triadyn_symbolic.algebra.tape import Tape
 
 DRAWS = ("draw", "draw_normal")
@@ -123,6 +123,6 @@ class _LookingUp:
 def best_width(tape: Tape) -> int:
     """Several vectors at once hide each other's latency, until the state no longer fits in the registers."""
     size = len(tape.outputs)
-    if VECTOR < 8:  # Its 16 registers hardly ever hold the state, so there is little to lose.
+    if HAS_FEW_REGISTERS:  # They hardly ever hold the state, so there is little to lose.
         return 32 if size <= 2 else 16 if len(tape.operations) <= _LONG_TAPE else 8
     return 32 if size <= 8 else 16 if size <= 24 else 8
